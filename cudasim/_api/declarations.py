@@ -3,7 +3,7 @@
 A call is a function with the name of a C function. The ABI tables give its C signature; its
 annotations (see `arguments`) say how each input is checked and resolved; what it returns goes to
 the C function's outputs, in order, or is the C function's own result if that has none.
- A call that may block is a generator.
+A call that may block is a generator.
 """
 
 import functools
@@ -22,10 +22,13 @@ CUDA_13_1, CUDA_13_2 = 13010, 13020
 class Needs(Enum):
     NOTHING = auto()
     INIT = auto()
-    """A driver call fails before cuInit. A runtime call does that itself, and binds as below
-    only if it is given a default stream. For one that queues work, see `needs_binding`."""
+    """A driver call fails before cuInit. A runtime call does that itself."""
     BINDING = auto()
     """Runtime only: the primary context is made current if the thread has none."""
+    BINDING_FOR_DEFAULT_STREAM = auto()
+    """The same, but only if the call is given a default stream."""
+    BINDING_ON_RETRY = auto()
+    """The same, but only if the driver would refuse the call's stream: see `needs_binding`."""
 
 
 class Declaration(NamedTuple):
@@ -36,10 +39,10 @@ class Declaration(NamedTuple):
     in_callbacks: bool = False
     """Whether a host callback may make the call. One that needs only a stream or an event works
     there too, though the manual forbids it."""
-    errors: Mapping[int, int] = MappingProxyType({})
-    """Statuses that this name reports in place of the body's."""
-    since: int = 0
-    """The oldest driver version that has the call."""
+    errors: Mapping[Any, int] = MappingProxyType({})
+    """What this name reports in place of a status of the body's, or for a class of its errors."""
+    since: int | None = None
+    """The oldest driver version that has the call, unless all do."""
     unsafe_in_capture: bool = False
     """Whether a capture forbids the call, unless its mode is relaxed."""
 
@@ -52,10 +55,10 @@ def driver_call(
     needs: Needs = Needs.INIT,
     optional_outputs: bool = False,
     in_callbacks: bool = False,
-    since: int = 0,
+    since: int | None = None,
     unsafe_in_capture: bool = False,
     twin: str = "",
-    twin_since: int = 0,
+    twin_since: int | None = None,
     twin_needs: Needs = Needs.BINDING,
     twin_errors: dict[int, int] | None = None,
 ) -> Callable[[Body], Body]:
@@ -88,7 +91,7 @@ def runtime_call(
     optional_outputs: bool = False,
     in_callbacks: bool = False,
     errors: dict[int, int] | None = None,
-    since: int = 0,
+    since: int | None = None,
     unsafe_in_capture: bool = False,
 ) -> Callable[[Body], Body]:
     def declare(body: Body) -> Body:
@@ -97,6 +100,16 @@ def runtime_call(
             DECLARATIONS[name] = Declaration(
                 body, needs, optional_outputs, in_callbacks, errors or {}, since, unsafe_in_capture
             )
+        return body
+
+    return declare
+
+
+def with_older_form(name: str, errors: Mapping[Any, int]) -> Callable[[Body], Body]:
+    """Goes above a call's declaration, for a form that differs only in what it reports."""
+
+    def declare(body: Body) -> Body:
+        DECLARATIONS[name] = DECLARATIONS[body.__name__]._replace(errors=errors)
         return body
 
     return declare

@@ -75,7 +75,7 @@ class Template(NamedTuple):
 
 
 @cache
-def template(name: str, per_thread: bool, for_c: bool, watched: bool = False) -> Template:
+def template(name: str, per_thread: bool, for_c: bool, watched: bool) -> Template:
     """Defines `entry`, given the names that a session adds.
 
     For C, that is a function which finds its thread, locks and waits. Otherwise it is a generator,
@@ -109,7 +109,8 @@ def _refusal(name: str) -> Declaration:
 def _refuse(thread: Thread, error: CudaError, declaration: Declaration, is_runtime: bool) -> int:
     if error.notice:
         thread.process.host.notify(error.notice)
-    status = int(declaration.errors.get(error.status, error.status))
+    errors = declaration.errors
+    status = int(errors.get(type(error)) or errors.get(error.status, error.status))
     if is_runtime and status != Status.NOT_READY:
         thread.last_error = status
     return status
@@ -135,6 +136,7 @@ class _Writer:
             "bind": bind,
             "body": declaration.body,
             "declaration": declaration,
+            "needs_binding": needs_binding,
             "refuse": _refuse,
         }
 
@@ -178,7 +180,7 @@ class _Writer:
 
     def _preconditions(self) -> Iterator[str]:
         needs, since = self._declaration.needs, self._declaration.since
-        if since:
+        if since is not None:
             too_old = f"process.machine.profile.driver_version < {since}"
             yield self._refuse_if(too_old, Status.CALL_REQUIRES_NEWER_DRIVER)
         if needs is not Needs.NOTHING:
@@ -186,8 +188,8 @@ class _Writer:
                 yield self._refuse_if("not process.initialised", Status.NOT_INITIALIZED)
             else:
                 yield "if not process.initialised:"
-                if self._signature.name.startswith("cudaExecutionCtx"):
-                    is_null = f"process.forked and not a{self._inputs[0][0]}"
+                if needs is Needs.INIT and (context := self._input("cudaExecutionContext_t")):
+                    is_null = f"process.forked and not {context}"
                     yield "    " + self._refuse_if(is_null, Status.INVALID_VALUE)
                 yield from (f"    {check}" for check in self.checks(Moment.INITIALISING))
                 yield "    process.initialise()"
@@ -195,23 +197,26 @@ class _Writer:
             yield from self.checks(Moment.TOLERATED)
         elif not self._declaration.in_callbacks:
             yield self._refuse_if("thread.in_callback", Status.NOT_PERMITTED)
-        if needs is Needs.INIT:
-            for index, parameter in self._inputs:
-                if parameter.type_name == "cudaStream_t":
-                    must_bind = f"a{index} <= {PER_THREAD_STREAM}"
-                    if self._signature.name.endswith("Async"):
-                        must_bind = f"{self._name(needs_binding)}(thread, a{index})"
-                    yield f"if {must_bind}:"
-                    yield "    bind(thread)"
-                    yield from (f"    {check}" for check in self.checks(Moment.BOUND))
-        if needs is Needs.BINDING:
-            yield "bind(thread)"
-            yield from self.checks(Moment.BOUND)
+        if must_bind := self._when_to_bind():
+            yield f"if {must_bind}:"
+            yield "    bind(thread)"
+            yield from (f"    {check}" for check in self.checks(Moment.BOUND))
+
+    def _when_to_bind(self) -> str | None:
+        stream = self._input("cudaStream_t")
+        return {
+            Needs.BINDING: "True",
+            Needs.BINDING_FOR_DEFAULT_STREAM: f"{stream} <= {PER_THREAD_STREAM}",
+            Needs.BINDING_ON_RETRY: f"needs_binding(thread, {stream})",
+        }.get(self._declaration.needs)
+
+    def _input(self, type_name: str) -> str | None:
+        return next((f"a{index}" for index, it in self._inputs if it.type_name == type_name), None)
 
     def _is_tolerated_in_callbacks(self) -> bool:
         """The driver notices a callback only where it looks up the thread's context."""
-        name = self._signature.name
-        if self._declaration.needs is not Needs.INIT or "Launch" in name or "Memcpy" in name:
+        name, needs = self._signature.name, self._declaration.needs
+        if needs in (Needs.NOTHING, Needs.BINDING) or "Launch" in name or "Memcpy" in name:
             return False
         kinds = {it.type_name for _, it in self._inputs}
         return not kinds.isdisjoint(_KNOW_THEIR_CONTEXT)

@@ -23,7 +23,7 @@ class HollowSession(Session):
 
     def answer(self, name: str, per_thread: bool, arguments: list[Any]) -> int:
         if (name, per_thread) not in self._steps:
-            code, names = entry_points.template(name, per_thread, False)
+            code, names = entry_points.template(name, per_thread, for_c=False, watched=False)
             scope: dict[str, Any] = names | {"process": self.process}
             exec(code, scope)
             self._steps[name, per_thread] = scope["entry"]

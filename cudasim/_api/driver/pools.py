@@ -170,7 +170,7 @@ def cuMemPoolGetAccess(process: Process, pool: MemoryPool, location: Struct) -> 
     return READ_WRITE if asked == pool.placement else pool.access.get(location.id, NO_ACCESS)
 
 
-@_pool_call(twin="cudaMallocFromPoolAsync")
+@driver_call(twin="cudaMallocFromPoolAsync", twin_needs=Needs.BINDING_ON_RETRY)
 def cuMemAllocFromPoolAsync(thread: Thread, size: int, pool: MemoryPool, stream: Stream) -> int:
     capture = stream.capturing()
     if capture is None and thread.process.captures:
@@ -187,14 +187,14 @@ def cuMemAllocFromPoolAsync(thread: Thread, size: int, pool: MemoryPool, stream:
     return allocate.buffer.allocation.address
 
 
-@_pool_call(twin="cudaMallocAsync")
+@driver_call(twin="cudaMallocAsync", twin_needs=Needs.BINDING_ON_RETRY)
 def cuMemAllocAsync(thread: Thread, size: int, stream: Stream) -> int:
     device = stream.context.device
     pool = thread.process.pools.current(device, _on(device))
     return cuMemAllocFromPoolAsync(thread, size, pool, stream)
 
 
-@_pool_call(twin="cudaFreeAsync")
+@driver_call(twin="cudaFreeAsync", twin_needs=Needs.BINDING_ON_RETRY)
 def cuMemFreeAsync(thread: Thread, address: int, stream: Stream) -> None:
     capture = stream.capturing()
     if capture is None and thread.process.captures:

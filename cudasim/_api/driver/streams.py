@@ -92,7 +92,7 @@ def cuStreamGetId(stream: Stream) -> int:
     return stream.id
 
 
-@driver_call(twin="cudaStreamGetDevice", twin_needs=Needs.INIT)
+@driver_call(twin="cudaStreamGetDevice", twin_needs=Needs.BINDING_FOR_DEFAULT_STREAM)
 def cuStreamGetDevice(stream: Stream) -> int:
     stream.refuse_capture()
     return stream.context.device.ordinal

@@ -11,7 +11,7 @@ from cudasim._api.arguments import (
     Struct,
     array_at,
 )
-from cudasim._api.declarations import CUDA_13_2, Needs, runtime_call
+from cudasim._api.declarations import CUDA_13_2, Needs, runtime_call, with_older_form
 from cudasim._api.driver import functions
 from cudasim._api.driver.functions import RuntimeFunction
 from cudasim._api.driver.launches import launch
@@ -23,7 +23,7 @@ from cudasim._model.modules import Kernel
 from cudasim._model.process import Thread
 from cudasim._model.status import CudaError, Status
 
-_MISFIT_IN_12 = Status.INVALID_CONFIGURATION
+_ERRORS_IN_12 = {BeyondDevice: Status.INVALID_CONFIGURATION}
 _FIELDS = {
     "sharedSizeBytes": Attribute.SHARED_SIZE_BYTES,
     "constSizeBytes": Attribute.CONST_SIZE_BYTES,
@@ -117,27 +117,16 @@ def _launch(
     pointers: int,
     shared: int,
     stream: int,
-    misfit: int = Status.INVALID_VALUE,
     cooperative: bool = False,
     attributes: Sequence[tuple[int, Any]] = (),
 ) -> None:
-    """`misfit` is the status for a grid or a block that the device cannot have."""
     if not function:
         raise CudaError(Status.INVALID_DEVICE_FUNCTION)
     shape = Shape((grid.x, grid.y, grid.z), (block.x, block.y, block.z), shared, cooperative)
-    try:
-        launch(thread, function, shape, stream, pointers, 0, attributes)
-    except BeyondDevice:
-        raise CudaError(misfit) from None
+    launch(thread, function, shape, stream, pointers, 0, attributes)
 
 
-def _launch_configured(
-    thread: Thread, null: int, config: Struct, function: int, pointers: int, misfit: int
-) -> None:
-    sizes = config.gridDim, config.blockDim, pointers, config.dynamicSmemBytes
-    _launch(thread, function, *sizes, config.stream or null, misfit, attributes=_attributes(config))
-
-
+@with_older_form("cudaLaunchKernel_12", _ERRORS_IN_12)
 @runtime_call()
 def cudaLaunchKernel(
     thread: Thread,
@@ -151,19 +140,7 @@ def cudaLaunchKernel(
     _launch(thread, function, grid, block, pointers, shared, stream)
 
 
-@runtime_call()
-def cudaLaunchKernel_12(
-    thread: Thread,
-    function: int,
-    grid: Struct,
-    block: Struct,
-    pointers: int,
-    shared: int,
-    stream: StreamHandle,
-) -> None:
-    _launch(thread, function, grid, block, pointers, shared, stream, _MISFIT_IN_12)
-
-
+@with_older_form("cudaLaunchCooperativeKernel_12", _ERRORS_IN_12)
 @runtime_call()
 def cudaLaunchCooperativeKernel(
     thread: Thread,
@@ -177,30 +154,10 @@ def cudaLaunchCooperativeKernel(
     _launch(thread, function, grid, block, pointers, shared, stream, cooperative=True)
 
 
-@runtime_call()
-def cudaLaunchCooperativeKernel_12(
-    thread: Thread,
-    function: int,
-    grid: Struct,
-    block: Struct,
-    pointers: int,
-    shared: int,
-    stream: StreamHandle,
-) -> None:
-    _launch(
-        thread, function, grid, block, pointers, shared, stream, _MISFIT_IN_12, cooperative=True
-    )
-
-
+@with_older_form("cudaLaunchKernelExC_12", _ERRORS_IN_12)
 @runtime_call()
 def cudaLaunchKernelExC(
     thread: Thread, null: NullStream, config: Struct, function: int, pointers: int
 ) -> None:
-    _launch_configured(thread, null, config, function, pointers, Status.INVALID_VALUE)
-
-
-@runtime_call()
-def cudaLaunchKernelExC_12(
-    thread: Thread, null: NullStream, config: Struct, function: int, pointers: int
-) -> None:
-    _launch_configured(thread, null, config, function, pointers, _MISFIT_IN_12)
+    sizes = config.gridDim, config.blockDim, pointers, config.dynamicSmemBytes
+    _launch(thread, function, *sizes, config.stream or null, attributes=_attributes(config))
