@@ -42,6 +42,10 @@ class LocalBackend(Backend):
     def set_visible_devices(self, text: str) -> None:
         """Set CUDA_VISIBLE_DEVICES, unless it is set: that may be keeping us off another's GPU."""
 
+    @abstractmethod
+    def set_module_loading(self, text: str) -> None:
+        """Set CUDA_MODULE_LOADING."""
+
     def allocate(self, size: int) -> int:
         try:
             pages = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)

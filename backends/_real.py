@@ -45,6 +45,9 @@ class RealBackend(LocalBackend):
             raise Unreachable("CUDA_VISIBLE_DEVICES is set already")
         os.environ["CUDA_VISIBLE_DEVICES"] = text
 
+    def set_module_loading(self, text: str) -> None:
+        os.environ["CUDA_MODULE_LOADING"] = text
+
     def thread(self) -> Thread:
         return _RealThread(self.call)
 

@@ -125,6 +125,9 @@ class RemoteBackend(Backend):
     def set_visible_devices(self, text: str) -> None:
         self._proxy.ask("set_visible_devices", text)
 
+    def set_module_loading(self, text: str) -> None:
+        self._proxy.ask("set_module_loading", text)
+
     def close(self) -> None:
         with suppress(ProcessDied):
             self._proxy.ask("close")

@@ -83,6 +83,9 @@ class SimulatedBackend(LocalBackend):
             raise Unreachable("CUDA_VISIBLE_DEVICES is set already")
         self._session.process.visible_devices = text
 
+    def set_module_loading(self, text: str) -> None:
+        self._session.process.module_loading = text
+
     def close(self) -> None:
         super().close()
         self._session.close()
@@ -91,6 +94,7 @@ class SimulatedBackend(LocalBackend):
 
     def _start(self, child: Session) -> Backend:
         child.process.visible_devices = self._session.process.visible_devices
+        child.process.module_loading = self._session.process.module_loading
         return self._adopt(SimulatedBackend(child, self.capabilities))
 
     def _find_symbol(self, base_name: str, version: int, per_thread: bool) -> int | None:

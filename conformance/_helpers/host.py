@@ -151,9 +151,19 @@ def printed(host: Host, action: Callable[[], object]) -> bytes:
 @helper
 def visible_devices(host: Host, text: str) -> None:
     assert isinstance(host.backend, LocalBackend | RemoteBackend)
+    host.backend.set_visible_devices(_value_of("CUDA_VISIBLE_DEVICES", text))
+
+
+@helper
+def module_loading(host: Host, text: str) -> None:
+    assert isinstance(host.backend, LocalBackend | RemoteBackend)
+    host.backend.set_module_loading(_value_of("CUDA_MODULE_LOADING", text))
+
+
+def _value_of(variable: str, text: object) -> str:
     if not isinstance(text, str) or "\0" in text:
-        raise TypeError("the value of CUDA_VISIBLE_DEVICES is a string with no NUL")
-    host.backend.set_visible_devices(text)
+        raise TypeError(f"the value of {variable} is a string with no NUL")
+    return text
 
 
 # Time and callbacks

@@ -59,6 +59,7 @@ def test_an_expression(difference, expression, result):
         ("cuInit()", "TypeError: cuInit takes (Flags)"),
         ("per_thread('cuInit', 0)", "ValueError: cuInit has no per-thread form"),
         ("visible_devices(0)", "TypeError: the value of CUDA_VISIBLE_DEVICES is a string"),
+        ("module_loading(1)", "TypeError: the value of CUDA_MODULE_LOADING is a string"),
         ("CUmemLocation().raw", "AttributeError: CUmemLocation has no field raw"),
     ],
 )
