@@ -10,12 +10,13 @@ from attrs import Factory, define, field
 
 from cudasim._model.allocations import Allocation
 from cudasim._model.graphs.graph import Graph, Nested, check_nesting
+from cudasim._model.graphs.memory import Held
 from cudasim._model.lifetimes import Kind
 from cudasim._model.operations import NodeType
 from cudasim._model.regions import Region
 from cudasim._model.status import CudaError, require
 from cudasim._model.streams import NON_BLOCKING, Stream
-from cudasim._model.work import Gate, Work
+from cudasim._model.work import Action, Gate, Work
 
 if TYPE_CHECKING:
     from cudasim._model.context import Context
@@ -32,7 +33,7 @@ class Control(IntEnum):
 
 
 @define(eq=False)
-class Condition:
+class Condition(Held):
     """A word on the device. Its address is its handle, so that a kernel sets it with a store."""
 
     context: Context
@@ -41,7 +42,6 @@ class Condition:
     _memory: Allocation
     _word: Region
     has_node: bool = False
-    _holders: int = 1
 
     @classmethod
     def create(cls, graph: Graph, context: Context, default: int | None) -> Condition:
@@ -49,6 +49,7 @@ class Condition:
         word = Region.inside(memory, memory.address, _WORD_BYTES, write=True)
         word.write(bytes(_WORD_BYTES))
         condition = graph.conditions[memory.address] = cls(context, default, memory, word)
+        condition.hold()
         return condition
 
     @property
@@ -62,12 +63,8 @@ class Condition:
         if self.default is not None:
             self._word.write(self.default.to_bytes(_WORD_BYTES, "little"))
 
-    def hold(self) -> None:
-        self._holders += 1
-
-    def let_go(self) -> None:
-        self._holders -= 1
-        if not self._holders and self._memory in self.context.home.allocations:
+    def _release(self) -> None:
+        if self._memory in self.context.home.allocations:
             self._memory.free()
 
 
@@ -119,48 +116,48 @@ class ConditionalRun:
     """A body can be queued only once the word is known, so a gate holds the stream meanwhile."""
 
     _conditional: Conditional
-    _submit_body: Callable[[int, Stream], None]
+    _bodies: Sequence[Callable[[Stream], None]]
+    """Each queues one."""
     _lane: Stream = field(init=False)
     _gate: Gate = field(init=False)
-    turns: int = 0
+    _turns: int = 0
     _is_over: bool = False
 
     def submit(self, stream: Stream) -> None:
         self._lane = Stream(stream.context, 0, NON_BLOCKING, stream.priority)
         self._gate = Gate(lambda: self._is_over, "a graph's conditional node")
-        decision = stream.submit(_Decision(self))
-        stream.submit(self._gate, [decision])
+        stream.submit(self._gate, [self._submit_decision(stream)])
 
-    def decide(self, decision: Work) -> None:
+    def _submit_decision(self, stream: Stream) -> Work:
+        decision: Work = Action(lambda: self._decide(decision), nanoseconds=0)
+        return stream.submit(decision)
+
+    def _decide(self, decision: Work) -> None:
         conditional = self._conditional
-        may_run = conditional.control == Control.WHILE or not self.turns
+        may_run = conditional.control == Control.WHILE or not self._turns
         body = conditional.choice() if may_run else None
         if body is None:
             self._is_over = True
             return
-        self.turns += 1
+        self._turns += 1
         self._lane.submit(Work(), [decision])
         try:
-            self._submit_body(body, self._lane)
+            self._bodies[body](self._lane)
         except CudaError as error:
             cause = error.notice or "the body of a conditional node could not be run"
             self._lane.context.process.fail(error.status, cause, decision)
-        else:
-            self._gate.after = [self._lane.submit(_Decision(self))]
+            return
+        if self._turns % _TURNS_IN_A_SLICE == 0:  # the loop may be waiting for the host
+            self._lane.submit(_Pause())
+        self._gate.after = [self._submit_decision(self._lane)]
 
 
 @define(eq=False)
-class _Decision(Work):
-    _owner: ConditionalRun
-    _has_paused: bool = False
-    _is_made: bool = False
+class _Pause(Work):
+    """Gives up one slice, so that the host and other streams get their turn."""
+
+    _is_over: bool = False
 
     def run(self) -> bool:
-        # A loop may be waiting for the host, which has to get its turn.
-        if not self._has_paused and (self._owner.turns + 1) % _TURNS_IN_A_SLICE == 0:
-            self._has_paused = True
-            return False
-        if not self._is_made:
-            self._is_made = True
-            self._owner.decide(self)
-        return True
+        was_over, self._is_over = self._is_over, True
+        return was_over

@@ -10,11 +10,12 @@ from attrs import Factory, define
 from cudasim._model.context import Context
 from cudasim._model.copy_ends import InArray
 from cudasim._model.graphs import updates
-from cudasim._model.graphs.conditions import Condition, Conditional
+from cudasim._model.graphs.conditions import Conditional
 from cudasim._model.graphs.graph import Child, Graph, Node, UserObject
 from cudasim._model.graphs.kernel_use import keep_local_memory
+from cudasim._model.graphs.launch import GraphLaunch
 from cudasim._model.graphs.memory import (
-    GraphBuffer,
+    Held,
     OnGraphMemory,
     account_for_launch,
     graph_addresses,
@@ -58,14 +59,14 @@ class Executable(Resource):
     kind: ClassVar[Kind] = Kind.GRAPH_EXEC
 
     graph: Graph
-    """The one that it was made from, or last updated from."""
+    """The one that it was made from."""
     plan: Plan
     flags: int
     _uses_node_priority: bool
     _context: Context
     """The one that it was instantiated in, whose synchronise waits for every launch."""
     _user_objects: list[UserObject] = Factory(list)
-    _memory: list[GraphBuffer | Condition] = Factory(list)
+    _memory: list[Held] = Factory(list)
     _last_launch: Work | None = None
     freed_addresses: list[int] = Factory(list)
     """Those that its latest launch used."""
@@ -114,14 +115,12 @@ class Executable(Resource):
         plan = Plan.of(graph)
         updates.adopt(updates.compare(self.plan, plan, self._uses_node_priority))
         self.plan.conditions = plan.conditions
-        self.graph = graph
         if brings_memory:
             self._claim(graph)
         self._hold(plan)
 
     def upload(self, stream: Stream) -> None:
-        with graph_addresses(stream.context.process):
-            self.plan.check()
+        self._prepare(stream.context.process)
         reserve_for(_on_memory(self.plan))
 
     def launch(self, stream: Stream) -> Blocking[None]:
@@ -129,8 +128,8 @@ class Executable(Resource):
         if self.plan.is_empty:
             return
         process = stream.context.process
-        with graph_addresses(process):
-            self.freed_addresses = self.plan.check()
+        launch = self._prepare(process)
+        self.freed_addresses = launch.freed_addresses
         on_memory = _on_memory(self.plan) if self._memory else []
         account_for_launch(on_memory, frees_first=bool(self.flags & AUTO_FREE))
         last = self._last_launch
@@ -139,7 +138,7 @@ class Executable(Resource):
         for condition in self.plan.conditions:
             stream.submit(Action(condition.reset, nanoseconds=0))
         with graph_addresses(process):
-            awaited = self.plan.submit(stream, self._uses_node_priority, is_outermost=True)
+            awaited = launch.submit(self.plan, stream, is_outermost=True)
         self._last_launch = stream.submit(Work())
         if self._context is not stream.context.home and self._context.alive:
             submit_apart(self._context, [self._last_launch])
@@ -150,6 +149,12 @@ class Executable(Resource):
     def dispose(self) -> None:
         self._claim(None)
         self._hold(Plan())
+
+    def _prepare(self, process: Process) -> GraphLaunch:
+        launch = GraphLaunch(self._uses_node_priority)
+        with graph_addresses(process):
+            launch.prepare(self.plan.all_steps())
+        return launch
 
     def _claim(self, graph: Graph | None) -> None:
         if self._claimed:

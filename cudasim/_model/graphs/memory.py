@@ -30,7 +30,25 @@ def _pools(process: Process) -> list[GraphPool]:
 
 
 @define(eq=False)
-class GraphBuffer:
+class Held:
+    """Memory that lasts for as long as a graph or an executable needs it."""
+
+    _holders: int = field(init=False, default=0)
+
+    def hold(self) -> None:
+        self._holders += 1
+
+    def let_go(self) -> None:
+        self._holders -= 1
+        if not self._holders:
+            self._release()
+
+    def _release(self) -> None:
+        """Nothing holds it any more."""
+
+
+@define(eq=False)
+class GraphBuffer(Held):
     """An address, which nodes of one graph may take in turn. Other calls know it only in use."""
 
     pool: GraphPool
@@ -42,7 +60,6 @@ class GraphBuffer:
     size_shown: int = 0
     tenants: list[Allocate] = Factory(list)
     """The nodes that allocate it or its parts."""
-    _holders: int = 0
 
     @classmethod
     def create(cls, pool: GraphPool, graph: int, size: int) -> GraphBuffer:
@@ -101,12 +118,8 @@ class GraphBuffer:
     def end_use(self) -> None:
         self.use(0)
 
-    def hold(self) -> None:
-        self._holders += 1
-
-    def let_go(self) -> None:
-        self._holders -= 1
-        if not (self._holders or self.size_in_use):
+    def _release(self) -> None:
+        if not self.size_in_use:
             del self.pool.buffers[self.allocation.address]
             self._give_up_address()
 
