@@ -1,10 +1,12 @@
 """Helpers for host memory, blobs, files, the environment, time and callbacks."""
 
 import ctypes
+import mmap
 import os
 import struct
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -17,6 +19,7 @@ from cudasim.conformance._operations import checked_size
 from cudasim.conformance._scenario import SUITE
 
 _LONGEST_SLEEP_S = 10
+_MOST_REPEATS = 65536
 _STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
 
 
@@ -77,6 +80,37 @@ def host_hex(host: Host, address: int, size: int) -> str:
     return str(read(host, address, size).hex(" ", -4))
 
 
+@helper
+def host_page(host: Host, protection: int = mmap.PROT_READ | mmap.PROT_WRITE) -> int:
+    """Its neighbours cannot be used, and keep anything larger out of the hole that it leaves."""
+    if protection not in (0, mmap.PROT_READ, mmap.PROT_READ | mmap.PROT_WRITE):
+        raise ValueError("a page's protection is 0 for none, 1 to read, or 3 to read and write")
+    private = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+    page: int = _libc().mmap(None, 3 * mmap.PAGESIZE, 0, private, -1, 0) + mmap.PAGESIZE
+    if _libc().mprotect(page, mmap.PAGESIZE, protection):
+        raise MemoryError("no page could be mapped")
+    host.pages.add(page)
+    return page
+
+
+@helper
+def unmap(host: Host, page: int) -> None:
+    if page not in host.pages:
+        raise ValueError("only a page from host_page can be unmapped, and only once")
+    host.pages.remove(page)
+    _libc().munmap(page, mmap.PAGESIZE)
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    libc, extent, number = ctypes.CDLL(None), (ctypes.c_void_p, ctypes.c_size_t), ctypes.c_int
+    libc.mmap.restype = ctypes.c_void_p
+    libc.mmap.argtypes = (*extent, number, number, number, ctypes.c_long)
+    libc.mprotect.argtypes = (*extent, number)
+    libc.munmap.argtypes = extent
+    return libc
+
+
 # Blobs
 
 
@@ -130,17 +164,18 @@ def close(host: Host, descriptor: int) -> None:
 
 
 @helper
-def printed(host: Host, action: Callable[[], object]) -> bytes:
-    """What reaches the standard output of the case's main process during the action."""
-    flush_all = partial(ctypes.CDLL(None).fflush, None)
-    with TemporaryFile() as sink, open(os.dup(_STANDARD_OUTPUT), "wb") as original:
+def printed(host: Host, action: Callable[[], object], errors: bool = False) -> bytes:
+    """What reaches the standard output, or error, of the case's main process during the action."""
+    flush_all = partial(_libc().fflush, None)
+    descriptor = _STANDARD_ERROR if errors else _STANDARD_OUTPUT
+    with TemporaryFile() as sink, open(os.dup(descriptor), "wb") as original:
         flush_all()
-        os.dup2(sink.fileno(), _STANDARD_OUTPUT)
+        os.dup2(sink.fileno(), descriptor)
         try:
             action()
         finally:
             flush_all()
-            os.dup2(original.fileno(), _STANDARD_OUTPUT)
+            os.dup2(original.fileno(), descriptor)
         sink.seek(0)
         return sink.read()
 
@@ -174,6 +209,14 @@ def sleep(host: Host, seconds: float) -> None:
     if not 0 <= seconds <= _LONGEST_SLEEP_S:
         raise ValueError(f"a sleep lasts from 0 to {_LONGEST_SLEEP_S} seconds")
     host.backend.sleep(seconds)
+
+
+@helper
+def repeat(host: Host, count: int, action: Callable[[], object]) -> list[object]:
+    """Gives each outcome that differs from the one before."""
+    if not 0 <= count <= _MOST_REPEATS:
+        raise ValueError(f"an action is repeated from 0 to {_MOST_REPEATS} times")
+    return [outcome for outcome, _ in groupby(action() for _ in range(count))]
 
 
 @helper

@@ -32,6 +32,8 @@ class Host:
     folder: Path
     aliases: Aliases
     notes: list[str] = field(factory=list)
+    pages: set[int] = field(factory=set)
+    """Those that the case has mapped, and so may unmap."""
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -59,6 +59,9 @@ def test_an_expression(difference, expression, result):
         ("cuInit()", "TypeError: cuInit takes (Flags)"),
         ("per_thread('cuInit', 0)", "ValueError: cuInit has no per-thread form"),
         ("visible_devices(0)", "TypeError: the value of CUDA_VISIBLE_DEVICES is a string"),
+        ("unmap(pageable)", "ValueError: only a page from host_page"),
+        ("host_page(7)", "ValueError: a page's protection"),
+        ("repeat(-1, lambda: 0)", "ValueError: an action is repeated"),
         ("module_loading(1)", "TypeError: the value of CUDA_MODULE_LOADING is a string"),
         ("CUmemLocation().raw", "AttributeError: CUmemLocation has no field raw"),
     ],
@@ -131,6 +134,14 @@ raw("cuDevicePrimaryCtxGetState", 0, out + 8, None)  -> CUDA_ERROR_INVALID_VALUE
 host_hex(out, 12)  -> 07000000 01000000 07000000
 raw("cuDeviceGetCount")  -> RAISES TypeError: cuDeviceGetCount takes (count)
 
+== pages, and repeated calls
+page = host_page()  -> done
+[poke(page, 7), peek(page), peek(host_page(1))]  -> [None, 7, 0]
+poke(host_page(1), 7)  -> RAISES BackendError: the host cannot write
+unmap(page)  -> done
+unmap(page)  -> RAISES ValueError: only once
+repeat(3, lambda: cuInit(0))  -> [[CUDA_SUCCESS]]
+
 == a process that exits takes its environment with it
 other: visible_devices("")  -> done
 other: cuInit(0)  -> CUDA_ERROR_NO_DEVICE
@@ -148,7 +159,7 @@ child: exit  -> done
 def test_the_backends_agree(scenario, command_on_generated_library, monkeypatch, backend):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     run = command_on_generated_library("conform", "--backend", backend, scenario(ON_BOTH_BACKENDS))
-    assert "3 of 3 cases match" in run.stdout, run.stdout + run.stderr
+    assert "4 of 4 cases match" in run.stdout, run.stdout + run.stderr
 
 
 def test_a_case_does_not_replace_a_users_choice_of_gpus(
