@@ -148,6 +148,14 @@ def file(host: Host, name: str) -> bytes:
 
 
 @helper
+def temporary_file(host: Host, content: bytes) -> int:
+    with TemporaryFile() as unnamed:
+        unnamed.write(content)
+        unnamed.seek(0)
+        return os.dup(unnamed.fileno())
+
+
+@helper
 def is_open(host: Host, descriptor: int) -> bool:
     try:
         os.fstat(descriptor)

@@ -134,7 +134,9 @@ raw("cuDevicePrimaryCtxGetState", 0, out + 8, None)  -> CUDA_ERROR_INVALID_VALUE
 host_hex(out, 12)  -> 07000000 01000000 07000000
 raw("cuDeviceGetCount")  -> RAISES TypeError: cuDeviceGetCount takes (count)
 
-== pages, and repeated calls
+== pages, files and repeated calls
+descriptor = temporary_file(b"text")  -> done
+[is_open(descriptor), close(descriptor)]  -> [True, None]
 page = host_page()  -> done
 [poke(page, 7), peek(page), peek(host_page(1))]  -> [None, 7, 0]
 poke(host_page(1), 7)  -> RAISES BackendError: the host cannot write
