@@ -7,6 +7,7 @@ import threading
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator
 from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from attrs import Factory, define
@@ -16,7 +17,7 @@ from cudasim._locks import under
 from cudasim._model.arena import Arena, Extent
 from cudasim._model.host_memory import is_mapped
 from cudasim._model.shadow import Shadow
-from cudasim._model.status import CudaError, Status
+from cudasim._model.status import CudaError, Status, require
 from cudasim._model.units import DEVICE_PAGE, round_up
 
 if TYPE_CHECKING:
@@ -37,22 +38,22 @@ class _AddressCursor:
         self._next = DEVICE_ADDRESSES.start
         self._lock = threading.RLock()
 
-    def take(self, size: int, alignment: int) -> int:
-        return under(self._lock, self._take, size, alignment)
+    def take(self, space: AddressSpace, size: int, alignment: int) -> int:
+        return under(self._lock, self._take, space, size, alignment)
 
     def extend(self, address: int, size: int) -> bool:
         """Take a range that starts in the gap after the last one taken, if that is where it is."""
         return under(self._lock, self._extend, address, size)
 
-    def skip_to(self, address: int) -> None:
-        under(self._lock, self._skip_to, address)
-
-    def _take(self, size: int, alignment: int) -> int:
-        address = round_up(self._next, alignment)
-        if address + size > DEVICE_ADDRESSES.stop:
-            address = round_up(DEVICE_ADDRESSES.start, alignment)
-        self._next = address + size
-        return address
+    def _take(self, space: AddressSpace, size: int, alignment: int) -> int:
+        for start in (self._next, DEVICE_ADDRESSES.start):
+            address = round_up(start, alignment)
+            while taken := space.in_use(address, size):
+                address = round_up(taken.stop, alignment)
+            if address + size <= DEVICE_ADDRESSES.stop:
+                self._next = address + size
+                return address
+        raise CudaError(Status.OUT_OF_MEMORY)
 
     def _extend(self, address: int, size: int) -> bool:
         if self._next != address + DEVICE_PAGE or self._next + size not in DEVICE_ADDRESSES:
@@ -60,11 +61,9 @@ class _AddressCursor:
         self._next += size
         return True
 
-    def _skip_to(self, address: int) -> None:
-        self._next = max(self._next, address)
-
 
 _cursor = _AddressCursor()
+_start = attrgetter("start")
 
 
 @define(eq=False)
@@ -166,23 +165,40 @@ class AddressSpace:
     arena: Arena = Factory(Arena)
     allocations: dict[int, Allocation] = Factory(dict)
     buffer_ids: Iterator[int] = Factory(lambda: itertools.count(1))
+    _reserved: list[range] = Factory(list)
+    """For virtual memory, in order."""
     _blocks: dict[int, Block] = Factory(dict)
     _starts: list[int] = Factory(list)
 
     def unused_addresses(self, size: int, alignment: int = DEVICE_PAGE) -> int:
         # The gap makes an overrun fault, whatever is allocated next.
-        span = size + DEVICE_PAGE
-        if span + alignment < len(DEVICE_ADDRESSES) // 2:
-            for _ in range(2 * len(self._starts) + 2):
-                address = _cursor.take(span, alignment)
-                taken = self.overlapping(address, span)
-                if taken is None:
-                    return address
-                _cursor.skip_to(taken.address + taken.size)
-        raise CudaError(Status.OUT_OF_MEMORY)
+        return _cursor.take(self, size + DEVICE_PAGE, alignment)
 
-    def claim_addresses(self, address: int, size: int) -> bool:
-        return self.overlapping(address, size) is None and _cursor.extend(address, size)
+    def in_use(self, address: int, size: int) -> range | None:
+        """A block or a reservation that has any part of the range."""
+        if block := self.overlapping(address, size):
+            return range(block.address, block.address + block.size)
+        return self.reservation(address, size)
+
+    def reserve(self, size: int, alignment: int, wanted: int) -> int:
+        # A program grows a buffer by asking for the addresses just past its reservation.
+        extends = not self.in_use(wanted, size) and _cursor.extend(wanted, size)
+        address = wanted if extends else self.unused_addresses(size, alignment)
+        insort(self._reserved, range(address, address + size), key=_start)
+        return address
+
+    def end_reservation(self, address: int, size: int) -> None:
+        reserved = range(address, address + size)
+        require(self.reservation(address) == reserved and not self.overlapping(address, size))
+        self._reserved.remove(reserved)
+
+    def reservation(self, address: int, size: int = 1) -> range | None:
+        """The last one that has any part of the range."""
+        if index := bisect_left(self._reserved, address + size, key=_start):
+            found = self._reserved[index - 1]
+            if address < found.stop:
+                return found
+        return None
 
     def add(self, block: Block) -> None:
         self._blocks[block.address] = block

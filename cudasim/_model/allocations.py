@@ -12,7 +12,7 @@ from cudasim._model.lifetimes import DIES_WITH_CONTEXT, Kind
 from cudasim._model.machine import Device
 from cudasim._model.shadow import Shadow
 from cudasim._model.status import CudaError
-from cudasim._model.units import DEVICE_PAGE, round_up
+from cudasim._model.units import DEVICE_PAGE, KIB, round_up
 
 if TYPE_CHECKING:
     from cudasim._model.context import Context
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 ALIGNMENT = 512
 _LARGEST_SHARER = DEVICE_PAGE // 2
 # The driver's own data lies before a module's variables, so a small underrun does not fault.
-_DRIVERS_OWN = {Kind.INTERNAL_MEMORY: 64 << 10}
+_DRIVERS_OWN = {Kind.INTERNAL_MEMORY: 64 * KIB}
 _UNWRITTEN_AT_FIRST = (Kind.DEVICE_MEMORY, Kind.POOL_MEMORY)
 
 
@@ -87,7 +87,7 @@ class Heap:
     _shared: Block | None = None
     _next: int = 0
 
-    def allocate(self, size: int, alignment: int = 1) -> Allocation:
+    def allocate(self, size: int, alignment: int = ALIGNMENT) -> Allocation:
         if size > _LARGEST_SHARER:
             block = self.new_block(round_up(size, DEVICE_PAGE))
             return self.place(block, block.address, size)
@@ -149,7 +149,7 @@ class DeviceHeap(Heap):
 
     _small_bytes: int = 0
 
-    def allocate(self, size: int, alignment: int = 1) -> Allocation:
+    def allocate(self, size: int, alignment: int = ALIGNMENT) -> Allocation:
         self._account(size, 1)
         try:
             return Heap.allocate(self, size, alignment)

@@ -20,6 +20,7 @@ from cudasim._model.units import round_up
 from cudasim._model.work import CleanUp
 
 if TYPE_CHECKING:
+    from cudasim._model.graphs.pool import GraphPool
     from cudasim._model.streams import Event, Stream
 
 ON_DEVICE, ON_HOST, ON_HOST_NUMA, ON_CURRENT_HOST_NUMA = 1, 2, 3, 4
@@ -199,7 +200,7 @@ def pool_of(allocation: Allocation) -> MemoryPool | None:
 class Pools:
     _handles: Handles
     _space: AddressSpace
-    for_graphs: dict[Device, MemoryPool] = Factory(dict)
+    for_graphs: dict[Device, GraphPool] = Factory(dict)
     frees: FreeOrder = Factory(FreeOrder)
     _all: dict[MemoryPool, None] = Factory(dict)
     _defaults: dict[Placement, MemoryPool] = Factory(dict)

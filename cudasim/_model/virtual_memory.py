@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right, insort
 from typing import ClassVar
 
-from attrs import Factory, define, field
+from attrs import define, field
 
 from cudasim._model.address_space import AddressSpace, Block, Storage
 from cudasim._model.allocations import Allocation, Heap
@@ -51,7 +50,6 @@ class Mapping(Heap):
 
     block: Block = field(kw_only=True)
     physical: PhysicalMemory = field(kw_only=True)
-    reservations: Reservations = field(kw_only=True)
 
     def reclaim(self, allocation: Allocation) -> None:
         self.space.remove(allocation.block)
@@ -65,45 +63,20 @@ def mapping_of(allocation: Allocation) -> Mapping | None:
 
 @define(eq=False)
 class Reservations:
+    """What is mapped at the addresses that a program has reserved."""
+
     _space: AddressSpace
-    _sizes: dict[int, int] = Factory(dict)
-    _starts: list[int] = Factory(list)
-
-    def reserve(self, size: int, alignment: int, wanted: int) -> int:
-        # A program grows a buffer by asking for the addresses just past its reservation.
-        extends = self._space.claim_addresses(wanted, size)
-        address = wanted if extends else self._space.unused_addresses(size, alignment)
-        self._sizes[address] = size
-        insort(self._starts, address)
-        return address
-
-    def free(self, address: int, size: int) -> None:
-        require(self._sizes.get(address) == size and not self._space.overlapping(address, size))
-        del self._sizes[address]
-        self._starts.remove(address)
-
-    def containing(self, address: int) -> range | None:
-        if index := bisect_right(self._starts, address):
-            start = self._starts[index - 1]
-            if address < start + self._sizes[start]:
-                return range(start, start + self._sizes[start])
-        return None
 
     def map(self, address: int, size: int, physical: PhysicalMemory) -> None:
         """Only its start must be reserved. The rest may lie on any addresses that are unused."""
-        require(self.containing(address))
+        require(self._space.reservation(address))
         # On hardware no gap follows a reservation, so what was allocated next is in the way.
-        gap = 0 if self.containing(address + size - 1) else DEVICE_PAGE
+        gap = 0 if self._space.reservation(address + size - 1) else DEVICE_PAGE
         require(not self._space.overlapping(address, size + gap))
         block = Block(address, size, physical.storage, readable=False, writable=False)
         self._space.add(block)
         heap = Mapping(
-            self._space,
-            Kind.MAPPED_MEMORY,
-            physical.device,
-            block=block,
-            physical=physical,
-            reservations=self,
+            self._space, Kind.MAPPED_MEMORY, physical.device, block=block, physical=physical
         )
         heap.place(block, address, size)
         physical.mappings += 1
@@ -123,7 +96,7 @@ class Reservations:
     def mappings_within(self, address: int, size: int) -> list[Allocation]:
         """The range must start in a reservation, and may not cut through a mapping."""
         found, end = [], address + size
-        require(size and self.containing(address))
+        require(size and self._space.reservation(address))
         while block := self._space.overlapping(address, end - address):
             require(address <= block.address and block.address + block.size <= end)
             require(isinstance(block.heap, Mapping))

@@ -50,6 +50,15 @@ def test_addresses_that_come_round_again_avoid_live_allocations(cuda):
     assert [cuda.download(pointer, 1)[0] for pointer in kept] == list(range(1, len(kept) + 1))
 
 
+def test_addresses_that_come_round_again_avoid_reservations(cuda):
+    size = 1024 * GIB
+    reserved = cuda.cuMemAddressReserve(size, 0, 0, 0)
+    for _ in range(len(address_space.DEVICE_ADDRESSES) // (64 * GIB)):
+        pointer = cuda.cuMemAlloc(64 * GIB)
+        assert not reserved - 64 * GIB < pointer < reserved + size
+        cuda.cuMemFree(pointer)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked what is mapped")
 @pytest.mark.parametrize("address", [0, 8, 1 << 46, (1 << 64) - 4])
 def test_a_wild_host_pointer_is_an_error(cuda, address):

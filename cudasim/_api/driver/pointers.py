@@ -38,7 +38,7 @@ def access_flags(allocation: Allocation) -> int:
 
 def _range(allocation: Allocation, address: int) -> range:
     if mapping := mapping_of(allocation):
-        return mapping.reservations.containing(address) or range(0)
+        return mapping.space.reservation(address) or range(0)
     return range(allocation.address, allocation.end)
 
 
@@ -96,7 +96,7 @@ def _attribute(number: int) -> _Attribute:
 
 def _without_allocation(process: Process, address: int) -> dict[int, int]:
     """The attributes that are not 0. Whatever is not the driver's counts as the host's."""
-    reserved = process.reservations.containing(address) or range(0)
+    reserved = process.memory.reservation(address) or range(0)
     return {
         _HOST_POINTER: address,
         _ORDINAL: INVALID_DEVICE_ID,

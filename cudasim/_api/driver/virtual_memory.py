@@ -31,12 +31,12 @@ def cuMemAddressReserve(
     _require_pages(size)
     alignment = max(alignment, DEVICE_PAGE)
     require(wanted % alignment == 0 and alignment < len(DEVICE_ADDRESSES))
-    return process.reservations.reserve(size, alignment, wanted)
+    return process.memory.reserve(size, alignment, wanted)
 
 
 @driver_call()
 def cuMemAddressFree(process: Process, address: int, size: int) -> None:
-    process.reservations.free(address, size)
+    process.memory.end_reservation(address, size)
 
 
 @driver_call()
