@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
@@ -29,10 +28,6 @@ class StillLoading(Exception):
 
     def __init__(self, steps: Blocking[None]) -> None:
         self.steps = steps
-
-
-def loads_eagerly() -> bool:
-    return os.environ.get("CUDA_MODULE_LOADING") == "EAGER"
 
 
 @define(eq=False)
@@ -189,7 +184,7 @@ class Library(Resource):
         return self.modules[context]
 
     def _load(self, context: Context) -> Blocking[None]:
-        if not loads_eagerly():  # then a GPU would have loaded it before any work began
+        if not self.process.loads_eagerly:  # else a GPU loaded it before any work began
             yield IncidentalWait(context.unfinished_work())
         context.check()
         self.process.handles.find(Library, self.handle)  # another thread may have unloaded it

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterator
 from weakref import WeakSet
 
@@ -75,6 +76,9 @@ class Process:
     """Whether it only follows a real driver: it then reads no code and moves no bytes."""
     visible_devices: str | None = None
     """CUDA_VISIBLE_DEVICES, for a process that has no environment of its own."""
+    module_loading: str | None = None
+    """Likewise CUDA_MODULE_LOADING."""
+    loads_eagerly: bool = False
     fault: int = 0
     membership: Membership | None = None
     devices: list[Device] = Factory(list)
@@ -117,6 +121,8 @@ class Process:
             visible = visible_devices_variable() if self.machine.is_shared else self.visible_devices
             self.membership = Membership.join(self.machine, visible)
             self.devices = self.membership.devices
+            loading = self.module_loading or os.environ.get("CUDA_MODULE_LOADING")
+            self.loads_eagerly = loading == "EAGER"
             self.machine.processes[self] = None
             self.initialised = True
 

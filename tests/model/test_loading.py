@@ -8,8 +8,9 @@ PTX = b".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry nothing()
 
 
 @pytest.mark.parametrize(("mode", "number", "returns"), [("LAZY", 2, False), ("EAGER", 1, True)])
-def test_a_first_launch_beside_a_held_stream(cuda, monkeypatch, mode, number, returns):
+def test_a_first_launch_beside_a_held_stream(start, monkeypatch, mode, number, returns):
     monkeypatch.setenv("CUDA_MODULE_LOADING", mode)
+    cuda = start()
     library = cuda.cuLibraryLoadData(PTX, None, None, 0, None, None, 0)
     kernel = cuda.cuLibraryGetKernel(library, b"nothing")
     held, free, word = cuda.cuStreamCreate(1), cuda.cuStreamCreate(1), cuda.cuMemHostAlloc(4, 0)

@@ -9,7 +9,6 @@ from cudasim import _abi
 from cudasim._api.arguments import Current, OptionalOutAddress, OutAddress
 from cudasim._api.declarations import Needs, driver_call
 from cudasim._api.outputs import lasting_string, write_value
-from cudasim._model.modules import loads_eagerly
 from cudasim._model.process import Process
 from cudasim._model.status import CudaError, Status, require
 
@@ -82,8 +81,8 @@ def cuGetProcAddress_v1(process: Process, name: str, version: int, flags: int) -
 
 
 @driver_call()
-def cuModuleGetLoadingMode() -> int:
-    return _EAGER_LOADING if loads_eagerly() else _LAZY_LOADING
+def cuModuleGetLoadingMode(process: Process) -> int:
+    return _EAGER_LOADING if process.loads_eagerly else _LAZY_LOADING
 
 
 @driver_call("cuProfilerStop", twin="cudaProfilerStart")
