@@ -7,7 +7,14 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cudasim._api.arguments import NullStream, StreamHandle, Struct, array_at, find_stream
+from cudasim._api.arguments import (
+    NullStream,
+    StreamHandle,
+    Struct,
+    array_at,
+    find_event,
+    find_stream,
+)
 from cudasim._api.declarations import driver_call
 from cudasim._api.driver.functions import find_function
 from cudasim._kernels import KernelInfo
@@ -16,9 +23,11 @@ from cudasim._model.context import Context
 from cudasim._model.function_attributes import CLUSTER_AXES, Attribute
 from cudasim._model.launches import Shape, check_launch
 from cudasim._model.modules import Function
-from cudasim._model.operations import PRIORITY, RunKernel
+from cudasim._model.operations import PRIORITY, RecordEvent, RunKernel
 from cudasim._model.process import Thread
+from cudasim._model.sharing.ipc_events import INTERPROCESS, NO_TIMING
 from cudasim._model.status import CudaError, Status, require, unsupported
+from cudasim._model.streams import Event, Stream
 
 _END, _BUFFER, _BUFFER_SIZE = 0, 1, 2
 COOPERATIVE, CLUSTER = 2, 4
@@ -26,11 +35,8 @@ HINT_SIZES = {1: 32, 5: 4, PRIORITY: 4, 9: 2, 10: 4, 14: 4}
 _PORTABLE_CLUSTER = 8
 _CLUSTER_WIDTH = Attribute.REQUIRED_CLUSTER_WIDTH
 _SYNCHRONISATION_POLICY = 3
-_UNMODELLED_ATTRIBUTES = {
-    7: "a programmatic event",
-    12: "a launch completion event",
-    13: "a node that the device can update",
-}
+_EVENT_FIELDS = {7: "programmaticEvent", 12: "launchCompletionEvent"}
+_DEVICE_UPDATABLE = 13
 _ATTRIBUTES = range(17)
 _LOWEST_ADDRESS = 4096
 # A slice of this costs a fifth of what ctypes.string_at does.
@@ -59,15 +65,20 @@ def _gatherer(parameters: tuple[tuple[int, int], ...]) -> Callable[[int], bytes]
     return gather
 
 
+def _word_at(address: int) -> int:
+    (word,) = array_at(ctypes.c_uint64, address, 1)
+    return int(word)
+
+
 def _from_extra(info: KernelInfo, extra: int) -> bytes:
     given: dict[int, int] = {}
-    while (key := array_at(ctypes.c_uint64, extra, 1)[0]) != _END:
+    while (key := _word_at(extra)) != _END:
         require(key in (_BUFFER, _BUFFER_SIZE))
-        given[key] = array_at(ctypes.c_uint64, extra, 2)[1]
+        given[key] = _word_at(extra + 8)
         extra += 16
     if not given and not info.parameters:
         return b""
-    (size,) = array_at(ctypes.c_size_t, given.get(_BUFFER_SIZE, 0), 1)
+    size = _word_at(given.get(_BUFFER_SIZE, 0))
     require(size or not info.parameters)
     require(size <= info.parameter_bytes, Status.LAUNCH_OUT_OF_RESOURCES)
     content = bytes(array_at(ctypes.c_uint8, given.get(_BUFFER, 0), size))
@@ -85,8 +96,13 @@ def launch(
 ) -> None:
     stream = find_stream(thread, stream_handle)
     hints: dict[int, bytes] = {}
+    events: tuple[Event, ...] = ()
     for attribute, value in attributes:
         require(attribute != _SYNCHRONISATION_POLICY)  # only a stream has one
+        if attribute == _DEVICE_UPDATABLE:
+            require(stream.capturing() or not value.deviceUpdatableKernelNode.deviceUpdatable)
+        if attribute in _EVENT_FIELDS and (given := getattr(value, _EVENT_FIELDS[attribute])).event:
+            events += (_event_of_launch(thread, stream, given),)
         shape = apply_attribute(shape, hints, attribute, value)
     try:
         kernel = describe_launch(thread, stream.context, handle, shape, pointers, extra)
@@ -98,6 +114,19 @@ def launch(
     if hints:
         kernel.hints = hints
     kernel.perform(stream)
+    for event in events:  # CUDA lets it fire as late as this
+        RecordEvent(event).perform(stream)
+
+
+def _event_of_launch(thread: Thread, stream: Stream, given: Struct) -> Event:
+    if thread.process.is_hollow:
+        raise unsupported("following a launch with an event")
+    if stream.capturing():
+        raise unsupported("capturing a launch with an event")
+    event = find_event(thread, given.event)
+    require(event.context is stream.context.home, Status.INVALID_HANDLE)
+    require(event.flags & (NO_TIMING | INTERPROCESS) == NO_TIMING and not given.flags)
+    return event
 
 
 def describe_launch(
@@ -128,8 +157,8 @@ def describe_launch(
 def apply_attribute(shape: Shape, hints: dict[int, bytes], attribute: int, value: Any) -> Shape:
     """Hints change no result, but a graph node keeps them."""
     require(attribute in _ATTRIBUTES)
-    if attribute in _UNMODELLED_ATTRIBUTES and any(bytes(value)[:8]):
-        raise unsupported(f"a launch with {_UNMODELLED_ATTRIBUTES[attribute]}")
+    if attribute == _DEVICE_UPDATABLE and value.deviceUpdatableKernelNode.deviceUpdatable:
+        raise unsupported("a launch with a node that the device can update")
     if attribute == COOPERATIVE:
         return shape._replace(cooperative=bool(value.cooperative))
     if attribute == CLUSTER:
