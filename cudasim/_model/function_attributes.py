@@ -14,7 +14,7 @@ from cudasim._model.units import KIB, round_up
 
 _SHARED_UNIT = 128
 _CARVEOUTS = tuple(size * KIB for size in (8, 16, 32, 64, 100, 132, 164, 196))
-_CARVEOUT_BY_CACHE_PREFERENCE = (100, 100, 0, 50)
+_PREFER_L1, _PREFER_EQUAL = 2, 3
 
 
 class Attribute(IntEnum):
@@ -116,12 +116,13 @@ class FunctionAttributes:
         """A multiprocessor's shared memory: the next step above the preference and the need."""
         whole = self.profile.attributes["MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"]
         percent = self.get(Attribute.PREFERRED_SHARED_MEMORY_CARVEOUT)
+        preferred = whole * percent // 100
         if percent < 0:
             preference = self.cache_preference
             for wider in self._of_kernel, self._of_context:
                 preference = preference or (wider.cache_preference if wider else 0)
-            percent = _CARVEOUT_BY_CACHE_PREFERENCE[preference]
-        wanted = max(whole * percent // 100, needed)
+            preferred = {_PREFER_L1: needed, _PREFER_EQUAL: whole // 2}.get(preference, whole)
+        wanted = max(preferred, needed)
         return min(next((step for step in _CARVEOUTS if step >= wanted), whole), whole)
 
     def _from_code(self) -> dict[int, int]:

@@ -13,7 +13,7 @@ from cudasim._model.profile import Profile
 from cudasim._model.sharing.hardware import Gpu, divide, make_cards
 from cudasim._model.sharing.ledger import Ledger
 from cudasim._model.sharing.ledger_file import shared_ledger
-from cudasim._model.status import CudaError, Status, require
+from cudasim._model.status import Status, require
 from cudasim._model.timing.timeline import Timeline
 from cudasim._model.units import DEVICE_PAGE, MIB, round_up
 from cudasim._settings import Settings
@@ -44,8 +44,8 @@ class Machine:
     cards: list[Gpu] = field(init=False)
     devices: list[Gpu] = field(init=False)
     """The cards, or in their place their MIG instances."""
-    _identity: int = field(init=False, default=0)
-    _ledger: Ledger | None = field(init=False, default=None)
+    _identity: int | None = None
+    _ledger: Ledger | None = None
 
     def __attrs_post_init__(self) -> None:
         self.cards = make_cards(self.profile, self.settings.devices)
@@ -59,9 +59,10 @@ class Machine:
     @property
     def identity(self) -> int:
         """The same in all of its processes. Each pytest-xdist worker is a machine of its own."""
-        if not self._identity:
-            name = f"{self.settings.machine_name} {os.environ.get('PYTEST_XDIST_WORKER')}"
-            digest = hashlib.sha256(os.fsencode(name)).digest() if self.is_shared else os.urandom(7)
+        if self._identity is None:
+            name = self.settings.machine_name or os.urandom(8).hex()
+            worker = os.environ.get("PYTEST_XDIST_WORKER")
+            digest = hashlib.sha256(os.fsencode(f"{name} {worker}")).digest()
             self._identity = int.from_bytes(digest[:7])
         return self._identity
 
@@ -181,19 +182,20 @@ class Device:
 
     def charge(self, size: int) -> None:
         """Take memory from the card, or with a negative size give it back."""
-        memory, ledger, limit = self._memory, self._ledger, self.profile.total_memory
+        if not self._take(size):
+            with self._ledger.settled():  # the dead may have been counted
+                require(self._take(size), Status.OUT_OF_MEMORY)
+
+    def _take(self, size: int) -> bool:
+        memory, limit = self._memory, self.profile.total_memory
         if size > limit:
-            raise CudaError(Status.OUT_OF_MEMORY)
+            return False
         # Take first and look after: then two processes cannot both get the last of it.
         memory[self._seat] += size
-        if size <= 0 or ledger.total(memory) <= limit:
-            return
-        memory[self._seat] -= size
-        with ledger.settled():
-            memory[self._seat] += size
-            if ledger.total(memory) > limit:
-                memory[self._seat] -= size
-                raise CudaError(Status.OUT_OF_MEMORY)
+        if size > 0 and self._ledger.total(memory) > limit:
+            memory[self._seat] -= size
+            return False
+        return True
 
     def spread_fault(self, status: int) -> None:
         """Under MPS all clients work in the server's one context, and so share its fate."""

@@ -8,7 +8,7 @@ from cudasim._api.driver.streams import cuStreamCreate
 from cudasim._api.outputs import lasting_string
 from cudasim._model.process import Process, Thread
 
-_UNKNOWN = ("unrecognized error code",) * 2
+_UNKNOWN = "unrecognized error code"
 
 
 @runtime_call(needs=Needs.INIT, in_callbacks=True)
@@ -24,12 +24,14 @@ def cudaPeekAtLastError(thread: Thread) -> int:
 
 @runtime_call(needs=Needs.NOTHING, in_callbacks=True)
 def cudaGetErrorName(status: int) -> int:
-    return lasting_string(known_errors("runtime").get(status, _UNKNOWN)[0])
+    name, _ = known_errors("runtime").get(status, (_UNKNOWN, _UNKNOWN))
+    return lasting_string(name)
 
 
 @runtime_call(needs=Needs.NOTHING, in_callbacks=True)
 def cudaGetErrorString(status: int) -> int:
-    return lasting_string(known_errors("runtime").get(status, _UNKNOWN)[1])
+    _, description = known_errors("runtime").get(status, (_UNKNOWN, _UNKNOWN))
+    return lasting_string(description)
 
 
 @runtime_call(needs=Needs.NOTHING, in_callbacks=True)
