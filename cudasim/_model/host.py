@@ -23,6 +23,9 @@ class Watcher(Protocol):
     def transferred(self, work: Work, target: Side, source: Side | None, box: Box) -> None:
         """The work just submitted is a copy or, with no source, a set."""
 
+    def skipped(self, address: int) -> None:
+        """A graph's copy or set will do nothing, since this memory has been freed."""
+
     def wants_spans(self, work: Work, kernel: str, threads: int) -> bool:
         """Whether a kernel that is about to start is to run as checked code, for `touched`."""
 
