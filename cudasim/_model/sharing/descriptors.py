@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
-from enum import IntEnum
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from cudasim._model.status import CudaError, Status
@@ -15,8 +15,8 @@ _LABEL = struct.Struct("<8s7q32s")
 
 
 class Holds(IntEnum):
-    MEMORY = 1
-    POOL = 2
+    MEMORY = auto()
+    POOL = auto()
 
 
 class Label(NamedTuple):

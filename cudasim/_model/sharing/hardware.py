@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from attrs import frozen
 
@@ -63,7 +62,6 @@ def divide(cards: Sequence[Gpu]) -> list[Gpu]:
     ] or list(cards)
 
 
-@lru_cache(256)
 def _uuid(seed: str) -> bytes:
     return hashlib.sha256(seed.encode()).digest()[:16]
 

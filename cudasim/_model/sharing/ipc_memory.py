@@ -72,33 +72,30 @@ def visible_device(process: Process, gpu: int) -> Device | None:
 @define(eq=False)
 class _Opened(Heap):
     note: Note = field(kw_only=True)
-    opens: int = field(kw_only=True, default=1)
-    _index: dict[tuple[Context, bytes], Allocation] = field(kw_only=True)
+    opener: Context = field(kw_only=True)
+    opens: int = 1
 
     def reclaim(self, allocation: Allocation) -> None:
-        assert allocation.context is not None
-        del self._index[allocation.context, self.note.handle]
+        del self.opener.process.opened_memory[self.opener.device, self.note.handle]
         self.note.fields.importers -= 1
         Heap.reclaim(self, allocation)
 
 
 def open_memory(context: Context, handle: bytes) -> Allocation:
     process = context.process
-    allocation = process.opened_memory.get((context, handle))
+    allocation = process.opened_memory.get((context.device, handle))
     if allocation is not None and isinstance(allocation.heap, _Opened):
+        # One context of each device may have it open.
+        require(allocation.heap.opener is context, Status.INVALID_HANDLE)
         allocation.heap.opens += 1
         return allocation
-    for other in process.contexts:  # one context of each device may have it open
-        is_open = other.device is context.device and (other, handle) in process.opened_memory
-        require(not is_open, Status.INVALID_HANDLE)
     note = Note.find(process, Subject.MEMORY, handle)
     require(note.fields.exporter != process.serial, Status.INVALID_CONTEXT)
     ours, theirs = context.device.gpu, process.machine.devices[note.fields.gpu]
     require(ours.can_use(theirs), Status.PEER_ACCESS_UNSUPPORTED)
     device = visible_device(process, theirs.index) or context.device
-    index = process.opened_memory
-    heap = _Opened(process.memory, Kind.IMPORTED_MEMORY, device, note=note, index=index)
-    allocation = index[context, handle] = map_export(heap, note)
+    heap = _Opened(process.memory, Kind.IMPORTED_MEMORY, device, note=note, opener=context)
+    allocation = process.opened_memory[context.device, handle] = map_export(heap, note)
     allocation.belong_to(context)
     return allocation
 

@@ -24,11 +24,13 @@ class Ledger:
 
     def __init__(self, devices: int, table: bytearray | mmap.mmap | None = None) -> None:
         words = memoryview(table or bytearray(self.size(devices))).cast("q")
-        self._columns = [words[start : start + SEATS] for start in range(0, len(words), SEATS)]
-        self._header, self.pids, self._serials, self.faults = self._columns[:_FIXED_COLUMNS]
-        self.memory = self._columns[_FIXED_COLUMNS::2]
+        self._header, *self._columns = (
+            words[start : start + SEATS] for start in range(0, len(words), SEATS)
+        )
+        self.pids, self._serials, self.faults, *of_devices = self._columns
+        self.memory = of_devices[:devices]
         """For each device, the bytes that each seat has taken."""
-        self.contexts = self._columns[_FIXED_COLUMNS + 1 :: 2]
+        self.contexts = of_devices[devices:]
         self._thread_lock = threading.RLock()
 
     @staticmethod
@@ -74,7 +76,7 @@ class Ledger:
 
     def _clear(self, seat: int) -> None:
         # The process id goes last, so that if we die here the next to look starts again.
-        for column in reversed(self._columns[1:]):
+        for column in reversed(self._columns):
             column[seat] = 0
 
     def _hold(self, seat: int) -> None:

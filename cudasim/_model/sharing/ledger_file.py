@@ -21,7 +21,7 @@ from cudasim._model.status import CudaError, Status
 if sys.platform == "linux":
     import fcntl
 
-FORMAT = 1
+FORMAT = 2
 _TABLE_LOCK = SEATS
 
 

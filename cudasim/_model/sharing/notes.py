@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-import os
 import struct
-from enum import IntEnum
+from enum import IntEnum, auto
 from typing import TYPE_CHECKING
 
 from attrs import define
@@ -22,15 +21,15 @@ if TYPE_CHECKING:
     from cudasim._model.process import Process
 
 _FORMAT = b"cudasim\x01"
-_HANDLE = struct.Struct("<8sQQQIIQQQ")
-"""The format, subject, machine and key, the page's location, and a size or an event's slot."""
+_HANDLE = struct.Struct("<8sQQQIiQQQ")
+"""The format, subject, machine and exporter, where the page is, and a size or an event's slot."""
 EVENT_SLOTS = 128
 
 
 class Subject(IntEnum):
-    MEMORY = 1
-    EVENT = 2
-    POOL_MEMORY = 3
+    MEMORY = auto()
+    EVENT = auto()
+    POOL_MEMORY = auto()
 
 
 class Counters(ctypes.Structure):
@@ -41,7 +40,8 @@ class Counters(ctypes.Structure):
 
 class _Fields(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_int64) for name in ("key", "exporter", "importers", "gpu")),
+        ("handle", ctypes.c_ubyte * _HANDLE.size),
+        *((name, ctypes.c_int64) for name in ("exporter", "importers", "gpu")),
         # Of memory:
         ("block", ctypes.c_int64 * len(Location._fields)),
         *((name, ctypes.c_int64) for name in ("offset", "size", "pool")),
@@ -59,30 +59,33 @@ class Note:
 
     @classmethod
     def post(cls, process: Process, subject: Subject, gpu: int, size: int = 0) -> Note:
-        page, key = process.memory.arena.take(mmap.PAGESIZE), int.from_bytes(os.urandom(7)) | 1
+        page = process.memory.arena.take(mmap.PAGESIZE)
+        pid, descriptor, inode, offset, _ = page.location()
+        where = pid, descriptor, inode, offset // mmap.PAGESIZE
+        who = process.machine.identity, process.serial
+        handle = _HANDLE.pack(_FORMAT, subject, *who, *where, size)
         fields = _Fields.from_address(page.address)
-        fields.key, fields.exporter, fields.gpu = key, process.serial, gpu
-        fields.size = size
-        where = page.location()[:-1]
-        handle = _HANDLE.pack(_FORMAT, subject, process.machine.identity, key, *where, size)
+        fields.handle[:], fields.exporter = handle, process.serial
+        fields.gpu, fields.size = gpu, size
         return cls(handle, page, fields)
 
     @classmethod
     def find(cls, process: Process, subject: Subject, handle: bytes) -> Note:
-        key, pid, descriptor, inode, offset, size = _unpack(process, subject, handle)
-        require(descriptor < 1 << 31 and offset % mmap.PAGESIZE == 0)
-        page = Extent.at(Location(pid, descriptor, inode, offset, mmap.PAGESIZE))
+        _, pid, descriptor, inode, number, last = _unpack(process, subject, handle)
+        page = Extent.at(Location(pid, descriptor, inode, number * mmap.PAGESIZE, mmap.PAGESIZE))
         if page is None:
             raise CudaError(Status.INVALID_VALUE)
         fields = _Fields.from_address(page.address)
-        require(key and fields.key == key)
-        require(size < fields.slots_taken if subject is Subject.EVENT else size == fields.size)
+        issued = bytes(fields.handle)
+        if subject is Subject.EVENT:
+            require(last < fields.slots_taken)
+            issued = _with_slot(issued, last)
+        require(handle == issued)
         return cls(handle, page, fields)
 
     def take_slot(self) -> Note:
         """The same page, under a handle that names a new event."""
-        *rest, _ = _HANDLE.unpack(self.handle)
-        handle = _HANDLE.pack(*rest, self.fields.slots_taken)
+        handle = _with_slot(self.handle, self.fields.slots_taken)
         self.fields.slots_taken += 1
         return Note(handle, self._page, self.fields)
 
@@ -99,6 +102,11 @@ class Note:
         """The context ends. Its events can still be opened if another process has opened any."""
         if not self.fields.importers:
             self.withdraw()
+
+
+def _with_slot(handle: bytes, slot: int) -> bytes:
+    *rest, _ = _HANDLE.unpack(handle)
+    return _HANDLE.pack(*rest, slot)
 
 
 def _unpack(process: Process, subject: Subject, handle: bytes) -> list[int]:

@@ -111,8 +111,7 @@ def import_pool(process: Process, descriptor: int) -> MemoryPool:
 
 def export_pointer(process: Process, address: int) -> bytes:
     allocation = process.memory.allocations.get(address)
-    pool = pool_of(allocation) if allocation else None
-    if allocation is None or pool is None or not pool.is_exported:
+    if allocation is None or (pool := pool_of(allocation)) is None or not pool.is_exported:
         raise CudaError(Status.INVALID_VALUE)
     note = ipc_memory.export(process, allocation, Subject.POOL_MEMORY)
     note.fields.pool = _identity(process, pool)
