@@ -86,7 +86,8 @@ class Shape:
         )
 
     def most_levels(self) -> int:
-        return max(self.width, self.height, 0 if self._is_stacked else self.depth).bit_length()
+        side = max(self.width, self.height)
+        return (side if self._is_stacked else max(side, self.depth)).bit_length()
 
     def at_level(self, level: int) -> Shape:
         def halved(size: int) -> int:
@@ -104,8 +105,8 @@ class Shape:
                 profile.attributes.get(f"MAXIMUM_{family}_{axis}{suffix}", 0)
                 for axis in ("WIDTH", "HEIGHT", depth)
             )
-            if self.flags & CUBEMAP:
-                return width, width, deep or 6  # the limit on layers counts faces
+            if self.flags & CUBEMAP:  # only a layered one has a limit on its faces
+                return width, width, deep if self.flags & LAYERED else self.depth
             return width, height, deep
 
         flat = "2D" if self.height else "1D"

@@ -48,7 +48,7 @@ class Picture(NamedTuple):
     texel: Texel
     extents: tuple[int, int, int]
     """Zero for an axis that it lacks. Layers count as depth, and a cube is one layer."""
-    strides: tuple[int, int, int]
+    row_bytes: int
     dimensions: int
     """As in `Descriptor`."""
     is_cube: bool = False
@@ -139,19 +139,19 @@ def pictures_of(context: Context, source: Source, view: View | None) -> list[Pic
 def _of_array(array: Array, view: View | None) -> Picture:
     shape, address = array.shape, array.memory.address
     texel, depth = texel_of(shape.format, shape.channels, view), shape.depth
-    strides = texel.size, shape.row_bytes, shape.row_bytes * shape.rows
     is_cube, is_layered = bool(shape.flags & CUBEMAP), shape.flags & LAYERED
     if is_cube:
         depth = depth // FACES if is_layered else 0
     if view is not None and is_layered:
         # It may leave the array. Of cubemaps, the start counts faces and the length cubes.
         require(view.first_layer <= view.last_layer)
-        address += view.first_layer * strides[2]
+        address += view.first_layer * shape.rows * shape.row_bytes
         depth = view.last_layer + 1 - view.first_layer
     elif view is not None:
         require(not view.first_layer and not view.last_layer)
     dimensions = 3 if depth and not is_layered else 2
-    return Picture(address, texel, (shape.width, shape.rows, depth), strides, dimensions, is_cube)
+    extents = shape.width, shape.rows, depth
+    return Picture(address, texel, extents, shape.row_bytes, dimensions, is_cube)
 
 
 def _of_memory(context: Context, source: Memory, view: View | None) -> Picture:
@@ -162,11 +162,11 @@ def _of_memory(context: Context, source: Memory, view: View | None) -> Picture:
     if not isinstance(source, PitchedMemory):
         width = source.row_bytes // texel.size
         require(width <= longest_linear_texture(context.device.profile, texel.size))
-        return Picture(source.place, texel, (width, 0, 0), (texel.size, 0, 0), dimensions=0)
+        return Picture(source.place, texel, (width, 0, 0), source.row_bytes, dimensions=0)
     widest = limits["MAXIMUM_TEXTURE2D_LINEAR_WIDTH"]
     require(source.width <= widest and source.height <= limits["MAXIMUM_TEXTURE2D_LINEAR_HEIGHT"])
     require(source.row_bytes <= limits["MAXIMUM_TEXTURE2D_LINEAR_PITCH"])
     require(not source.row_bytes % limits["TEXTURE_PITCH_ALIGNMENT"])
     # With no width, a row has no end in sight.
     extents = source.width or widest, source.height or 1, 0
-    return Picture(source.place, texel, extents, (texel.size, source.row_bytes, 0), dimensions=2)
+    return Picture(source.place, texel, extents, source.row_bytes, dimensions=2)

@@ -169,8 +169,9 @@ def _describe(pictures: list[Picture], sampling: Sampling, *, is_mipmap: bool) -
 
 def _level(picture: Picture) -> Level:
     width, height, depth = picture.extents
-    slices = (depth or 1) * (FACES if picture.is_cube else 1)
-    return Level(picture.address, picture.strides, (width, height or 1, slices))
+    rows, slices = height or 1, (depth or 1) * (FACES if picture.is_cube else 1)
+    strides = picture.texel.size, picture.row_bytes, picture.row_bytes * rows
+    return Level(picture.address, strides, (width, rows, slices))
 
 
 def _coordinate_mask(size: int) -> int:
