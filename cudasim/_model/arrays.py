@@ -105,14 +105,17 @@ class Shape:
                 profile.attributes.get(f"MAXIMUM_{family}_{axis}{suffix}", 0)
                 for axis in ("WIDTH", "HEIGHT", depth)
             )
-            if self.flags & CUBEMAP:  # only a layered one has a limit on its faces
-                return width, width, deep if self.flags & LAYERED else self.depth
             return width, height, deep
 
         flat = "2D" if self.height else "1D"
-        if self._is_stacked:
-            family = use + ("CUBEMAP" if self.flags & CUBEMAP else flat)
-            return [bounds(family + ("_LAYERED" if self.flags & LAYERED else ""), "LAYERS")]
+        if self.flags & CUBEMAP:
+            if self.flags & LAYERED:
+                side, _, faces = bounds(f"{use}CUBEMAP_LAYERED", "LAYERS")
+                return [(side, side, faces)]
+            side, _, _ = bounds(f"{use}CUBEMAP")
+            return [(side, side, self.depth)]
+        if self.flags & LAYERED:
+            return [bounds(f"{use}{flat}_LAYERED", "LAYERS")]
         if self.depth:
             return [bounds(f"{use}3D", "DEPTH"), bounds(f"{use}3D", "DEPTH", "_ALTERNATE")]
         if self.flags & GATHER:

@@ -8,7 +8,7 @@ from attrs import define, field
 
 from cudasim._model.address_space import AddressSpace, Block, Storage
 from cudasim._model.allocations import Allocation, Heap
-from cudasim._model.arena import Extent, Location
+from cudasim._model.arena import Extent
 from cudasim._model.lifetimes import Kind
 from cudasim._model.machine import Device
 from cudasim._model.sharing.notes import Note, Subject
@@ -58,9 +58,8 @@ def map_extent(heap: Heap, extent: Extent, offset: int, size: int) -> Allocation
 def map_export(heap: Heap, note: Note) -> Allocation:
     """The whole block is mapped, and so a small allocation's neighbours too."""
     fields = note.fields
-    extent, offset, size = Extent.at(Location(*fields.block)), fields.offset, fields.size
-    if extent is None or not size:  # the exporter has just ended, or freed it
-        raise CudaError(Status.INVALID_VALUE)
+    extent, offset, size = note.map_block(), fields.offset, fields.size
+    require(size)  # the exporter may have freed it just now
     fields.importers += 1
     return map_extent(heap, extent, offset, size)
 

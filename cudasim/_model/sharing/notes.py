@@ -72,9 +72,7 @@ class Note:
     @classmethod
     def find(cls, process: Process, subject: Subject, handle: bytes) -> Note:
         _, pid, descriptor, inode, number, last = _unpack(process, subject, handle)
-        page = Extent.at(Location(pid, descriptor, inode, number * mmap.PAGESIZE, mmap.PAGESIZE))
-        if page is None:
-            raise CudaError(Status.INVALID_VALUE)
+        page = _mapped(Location(pid, descriptor, inode, number * mmap.PAGESIZE, mmap.PAGESIZE))
         fields = _Fields.from_address(page.address)
         issued = bytes(fields.handle)
         if subject is Subject.EVENT:
@@ -82,6 +80,9 @@ class Note:
             issued = _with_slot(issued, last)
         require(handle == issued)
         return cls(handle, page, fields)
+
+    def map_block(self) -> Extent:
+        return _mapped(Location(*self.fields.block))
 
     def take_slot(self) -> Note:
         """The same page, under a handle that names a new event."""
@@ -102,6 +103,13 @@ class Note:
         """The context ends. Its events can still be opened if another process has opened any."""
         if not self.fields.importers:
             self.withdraw()
+
+
+def _mapped(location: Location) -> Extent:
+    extent = Extent.at(location)
+    if extent is None:  # the exporter has ended
+        raise CudaError(Status.INVALID_VALUE)
+    return extent
 
 
 def _with_slot(handle: bytes, slot: int) -> bytes:
