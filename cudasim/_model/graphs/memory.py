@@ -25,10 +25,6 @@ if TYPE_CHECKING:
 _LARGEST_NODE_IN_CARDS = 2
 
 
-def _pools(process: Process) -> list[GraphPool]:
-    return [it for it in process.pools.for_graphs.values() if isinstance(it, GraphPool)]
-
-
 @define(eq=False)
 class Held:
     """Memory that lasts for as long as a graph or an executable needs it."""
@@ -161,7 +157,8 @@ def buffer_of(allocation: Allocation) -> GraphBuffer | None:
 @contextmanager
 def graph_addresses(process: Process) -> Iterator[None]:
     """A node may name graph memory that no launch has allocated yet."""
-    before = {it: it.size_shown for pool in _pools(process) for it in pool.buffers.values()}
+    pools = process.pools.for_graphs.values()
+    before = {it: it.size_shown for pool in pools for it in pool.buffers.values()}
     try:
         for buffer in before:
             buffer.show(buffer.capacity)
@@ -227,7 +224,7 @@ class Free(OnGraphMemory):
 
     def _take_buffer(self, graph: int, earlier: Iterable[Operation]) -> GraphBuffer:
         """Either the graph that allocates it frees it, or any number of others do, once each."""
-        for pool in _pools(self.process):
+        for pool in self.process.pools.for_graphs.values():
             if buffer := pool.buffers.get(self.address):
                 self.ends = next(it for it in reversed(buffer.whole.tenants) if it.buffer is buffer)
                 others = self.ends.freed_in

@@ -93,7 +93,7 @@ class GraphPool(MemoryPool):
 
 def graph_pool(process: Process, device: Device) -> GraphPool:
     pool = process.pools.for_graphs.get(device)
-    if not isinstance(pool, GraphPool):
+    if pool is None:
         heap = PoolHeap(process.memory, Kind.POOL_MEMORY, device)
         pool = GraphPool(heap, Placement(ON_DEVICE, device.ordinal), process=process)
         process.pools.for_graphs[device] = heap.pool = pool
