@@ -114,9 +114,8 @@ class Copy(InContext):
 
     def sides(self) -> tuple[Side, Side]:
         context, box = self.context, self.box
-        return self.target.side(context, box, write=True), self.source.side(
-            context, box, write=False
-        )
+        target = self.target.side(context, box, write=True)
+        return target, self.source.side(context, box, write=False)
 
     def check(self) -> None:
         require(self.box.volume)
@@ -176,8 +175,8 @@ class AwaitEvent(OnEvent):
     node_type: ClassVar[NodeType] = NodeType.EVENT_WAIT
 
     def submit(self, stream: Stream) -> None:
-        stream.context.process.pools.frees.wait(stream, self.event)
         """Unlike work, a wait does not itself queue behind the legacy stream."""
+        stream.context.process.pools.frees.wait(stream, self.event)
         if records := self.event.records():
             wait = Work()
             wait.stream, wait.after = stream, records

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from attrs import Factory, define
+from attrs import Factory, define, field
 
 from cudasim._model.host import Host
 from cudasim._model.streams import Stream
@@ -31,10 +31,6 @@ _MOST_UNCLAIMED = 256
 _WATCHED_GATES = 32
 
 
-def _unfinished(goals: list[Work]) -> list[Work]:
-    return [goal for goal in goals if not goal.done]
-
-
 @define(eq=False)
 class Scheduler:
     _host: Host
@@ -52,9 +48,10 @@ class Scheduler:
     """Those not yet seen open."""
     _touched: set[Device] = Factory(set)
     _queued: int = 0
-    _random: random.Random | None = None
+    _random: random.Random = field(init=False)
 
     def __attrs_post_init__(self) -> None:
+        self._random = random.Random(self._seed)
         self._timeline.users += 1
 
     def keep_time_by(self, timeline: Timeline) -> None:
@@ -116,21 +113,12 @@ class Scheduler:
             watcher.advancing(goals if host_waits else [])
         if self._gates:
             self._watch_gates(None)
-        pending = goals if len(goals) == 1 and not goals[0].done else _unfinished(goals)
-        while pending:
-            activity = self.activity
-            unfinished = self._pursue(pending, host_waits)
-            if self.activity != activity and not unfinished:
-                if len(pending) == 1 and pending[0].done:
-                    break
-                pending = _unfinished(pending)
-                continue
-            # They may be waiting on memory that any other work could write.
-            others = [work for work in self._runnable() if work not in unfinished]
-            ended = [self._run(work, is_awaited=False) for work in others]
-            if unfinished or not others or not all(ended):
-                return False
-            pending = _unfinished(pending)
+        for goal in goals:
+            while not goal.done:
+                activity = self.activity
+                unfinished = self._pursue(goals, host_waits)
+                if (unfinished or self.activity == activity) and not self._run_others(unfinished):
+                    return False
         if host_waits and goals:
             for goal in goals:
                 if goal.stream in self._unclaimed and goal.stream.queue[0] is goal:
@@ -188,12 +176,13 @@ class Scheduler:
             return {only} if is_left else set()
         wanted: dict[Stream, list[Work]] = {}
         for goal in goals:
-            wanted.setdefault(goal.stream, []).append(goal)
+            if not goal.done:
+                wanted.setdefault(goal.stream, []).append(goal)
         free, unfinished = list(wanted), set[Work]()
         held_by: dict[Work, list[Stream]] = {}
-        obstacles: dict[Stream, int] = {}
+        draw = self._random.random
         while free:
-            stream = free.pop() if len(free) == 1 else self._draw(free)
+            stream = free.pop(int(draw() * len(free)))
             marks = wanted[stream]
             while marks and marks[-1].done:
                 marks.pop()
@@ -202,28 +191,27 @@ class Scheduler:
                 continue
             work = stream.queue[0]
             if work.after and (earlier := [each for each in work.after if not each.done]):
-                obstacles[stream] = len(earlier)
+                held_by.setdefault(earlier[-1], []).append(stream)  # then it looks again
                 for each in earlier:
-                    held_by.setdefault(each, []).append(stream)
                     if each.stream not in wanted:
                         free.append(each.stream)
                     wanted.setdefault(each.stream, []).append(each)
             elif work.can_run():
-                if not self._run(work, is_awaited):
+                if self._run(work, is_awaited):
+                    free += [stream, *held_by.pop(work, ())]
+                else:
                     unfinished.add(work)
-                    continue
-                free.append(stream)
-                for held in held_by.pop(work, ()):
-                    obstacles[held] -= 1
-                    if not obstacles[held]:
-                        free.append(held)
         return unfinished
 
-    def _draw(self, streams: list[Stream]) -> Stream:
-        chance = self._random = self._random or random.Random(self._seed)
-        index = chance.randrange(len(streams))
-        streams[index], streams[-1] = streams[-1], streams[index]
-        return streams.pop()
+    def _run_others(self, unfinished: set[Work]) -> bool:
+        """The goals may be waiting on memory that any other work could write.
+
+        True if it is worth pursuing them again at once.
+        """
+        others = [work for work in self._runnable() if work not in unfinished]
+        # A fault in one of them abandons the rest.
+        ended = [work.done or self._run(work, is_awaited=False) for work in others]
+        return bool(others) and all(ended) and not unfinished
 
     def _runnable(self) -> list[Work]:
         heads = (stream.queue[0] for stream in self.busy)
@@ -231,8 +219,6 @@ class Scheduler:
 
     def _run(self, work: Work, is_awaited: bool) -> bool:
         """False if it is left unfinished."""
-        if work.done:  # abandoned by a fault in other work
-            return True
         self.activity += 1
         if not work.run():
             return False

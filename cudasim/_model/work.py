@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -96,11 +97,11 @@ class Computation(Work):
 
     priority: int
 
-    def blocks_run(self) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def blocks_run(self) -> int: ...
 
-    def grid(self) -> Grid:
-        raise NotImplementedError
+    @abstractmethod
+    def grid(self) -> Grid: ...
 
 
 @define(eq=False)
