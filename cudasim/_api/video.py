@@ -33,42 +33,43 @@ class VideoLock(Resource):
     context: Context | None
     entries: int = 0
     """Locks less unlocks, whoever made them. The first lock pushes and the last unlock pops."""
-    holder: Thread | None = None
-    depth: int = 0
-    _waiting: deque[_Turn] = Factory(deque)
+    _depth: int = 0
+    _turns: deque[_Turn] = Factory(deque)
+    """The holder's, then the waiters' in order, so that a thread in a loop starves none."""
+
+    @property
+    def holder(self) -> Thread | None:
+        return self._turns[0].thread if self._turns else None
 
     def acquire(self, thread: Thread) -> Blocking[None]:
-        if self.holder is None or self.holder is thread:
-            self.holder, self.depth = thread, self.depth + 1
-            return
-        turn = _Turn(thread)
-        stream = Stream(Context(thread.process, thread.process.device(0)), 0)
-        turn.stream, turn.time = stream, 0
-        stream.queue.append(turn)
-        self._waiting.append(turn)
+        if self.holder is not thread:
+            self._turns.append(turn := _Turn(thread))
+            if self.holder is not thread:
+                yield from self._wait(turn, thread.process)
+        self._depth += 1
+
+    def release(self) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._end(self._turns[0])
+
+    def dispose(self) -> None:
+        for turn in self._turns:
+            turn.done = True
+
+    def _wait(self, turn: _Turn, process: Process) -> Blocking[None]:
+        turn.stream = Stream(Context(process, process.device(0)), 0, queue=deque([turn]))
         try:
             yield [turn]
         except GeneratorExit:  # Ctrl-C, or a test's time limit
-            if not turn.done:
-                self._waiting.remove(turn)
-            elif self.holder is thread:
-                self.release()
+            self._end(turn)
             raise
-        require(self.holder is thread)
+        require(self.handle in process.handles.live)
 
-    def release(self) -> None:
-        """The longest waiter goes next, so that a thread which locks in a loop starves none."""
-        self.depth -= 1
-        if not self.depth:
-            self.holder = None
-            if self._waiting:
-                turn = self._waiting.popleft()
-                self.holder, self.depth, turn.done = turn.thread, 1, True
-
-    def dispose(self) -> None:
-        self.holder = None
-        while self._waiting:
-            self._waiting.pop().done = True
+    def _end(self, turn: _Turn) -> None:
+        self._turns.remove(turn)
+        if self._turns:
+            self._turns[0].done = True
 
 
 @driver_call(needs=Needs.NOTHING)
