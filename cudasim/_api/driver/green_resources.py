@@ -74,7 +74,6 @@ def _read_sms(process: Process, source: Any) -> SmSet:
     require(source.type == _SM, Status.INVALID_RESOURCE_TYPE)
     ordinal, origin, grain, mask = _PRIVATE_SMS.unpack_from(source._internal_padding)
     bits = int.from_bytes(mask, "little")
-    require(ordinal < len(process.devices))
     device = process.device(ordinal)
     require(0 < bits.bit_length() <= device.multiprocessors, Status.INVALID_RESOURCE_CONFIGURATION)
     ids = [each for each in range(device.multiprocessors) if bits >> each & 1]

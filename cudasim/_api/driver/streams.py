@@ -21,9 +21,7 @@ from cudasim._model.work import Blocking
 _ACCESS_POLICY, _SYNCHRONISATION_POLICY, _PRIORITY, _DOMAIN_MAP, _DOMAIN = 1, 3, 8, 9, 10
 _DEFAULT_ATTRIBUTES = {
     _ACCESS_POLICY: bytes(32),
-    _SYNCHRONISATION_POLICY: bytes(
-        ctypes.c_int(-1)
-    ),  # none, though the enumeration has no name for that
+    _SYNCHRONISATION_POLICY: bytes(ctypes.c_int(-1)),  # none, for which there is no enumerator
     _DOMAIN_MAP: bytes([0, 1]),
     _DOMAIN: bytes(4),
 }
