@@ -11,7 +11,6 @@ from cudasim._findings.places import Author, Site, spot
 from cudasim._findings.records import Birth, noun
 from cudasim._model.address_space import DEVICE_ADDRESSES
 from cudasim._model.context import Context, PrimaryContext
-from cudasim._model.graphs.executable import Executable
 from cudasim._model.graphs.memory import buffer_of
 from cudasim._model.lifetimes import Kind
 from cudasim._model.process import Thread
@@ -146,14 +145,6 @@ def _check_host_pointers(watch: Watch, inputs: tuple[int, ...], site: Site) -> N
             is_ours = any(0 <= value - it.address < it.size for it in records.host_segments)
             if is_ours and not memory.find(value) and (grave := records.grave(value)):
                 records.report_dead(catalogue.USE_AFTER_DESTROY, grave, site)
-
-
-@hook(Moment.AFTER, "cuGraphLaunch cudaGraphLaunch")
-def _check_graph_memory(watch: Watch, first: int, site: Site) -> None:
-    executable = watch.process.handles.live.get(first)
-    for address in executable.freed_addresses if isinstance(executable, Executable) else ():
-        if grave := watch.records.grave(address):
-            watch.records.report_dead(catalogue.USE_AFTER_DESTROY, grave, site)
 
 
 def _doomed(context: object) -> Doomed:

@@ -197,6 +197,10 @@ class Order:
             )
             self._races.note(work, Races.launch, (allocations, may_tell))
 
+    def skipped(self, address: int) -> None:
+        if self.site and (grave := self._records.grave(address)):
+            self._records.report_dead(catalogue.USE_AFTER_DESTROY, grave, self.site)
+
     def advancing(self, awaited: list[Work]) -> None:
         if self._buffers.samples:
             self._buffers.compare(awaited)

@@ -14,12 +14,12 @@ from cudasim._findings.lifetime import owner_of, report_release
 from cudasim._findings.places import Author, Site
 from cudasim._findings.records import Grave, noun
 from cudasim._findings.stack import made_current
-from cudasim._model.copy_ends import Linear
 from cudasim._model.graphs.executable import Executable
 from cudasim._model.graphs.graph import Graph
+from cudasim._model.graphs.launch import addresses_in
 from cudasim._model.host_memory import is_accessible
 from cudasim._model.lifetimes import Kind
-from cudasim._model.operations import Copy, Fill, RunKernel
+from cudasim._model.operations import RunKernel
 from cudasim._model.status import CudaError, Status
 
 if TYPE_CHECKING:
@@ -126,9 +126,7 @@ def _inputs_within(
         else:
             continue
         for it in operations:
-            ends = [it.target] if isinstance(it, Copy | Fill) else []
-            ends += [it.source] if isinstance(it, Copy) else []
-            yield from (end.address for end in ends if isinstance(end, Linear))
+            yield from addresses_in(it)
             if isinstance(it, RunKernel) and isinstance(graph, Executable):
                 yield it.function.handle
 

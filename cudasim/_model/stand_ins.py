@@ -126,7 +126,8 @@ def _argument(memory: AddressSpace, parameter: _Parameter, raw: bytes) -> object
     address = int.from_bytes(raw, "little")
     if not address:
         return None
-    allocation, window = memory.find(address), memory.window(address)
+    allocation = memory.find(address)
+    window = allocation.block.window(may_write=True) if allocation else None
     if allocation is None or window is None:
         cause = f"{parameter.name} points to {address:#x}, which is in no allocation"
         raise CudaError(Status.ILLEGAL_ADDRESS, cause)
