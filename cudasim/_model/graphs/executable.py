@@ -68,8 +68,6 @@ class Executable(Resource):
     _user_objects: list[UserObject] = Factory(list)
     _memory: list[Held] = Factory(list)
     _last_launch: Work | None = None
-    freed_addresses: list[int] = Factory(list)
-    """Those that its latest launch used."""
     _claimed: Graph | None = None
 
     @classmethod
@@ -129,7 +127,9 @@ class Executable(Resource):
             return
         process = stream.context.process
         launch = self._prepare(process)
-        self.freed_addresses = launch.freed_addresses
+        if watcher := process.host.watcher:
+            for address in launch.freed_addresses:
+                watcher.skipped(address)
         on_memory = _on_memory(self.plan) if self._memory else []
         account_for_launch(on_memory, frees_first=bool(self.flags & AUTO_FREE))
         last = self._last_launch
