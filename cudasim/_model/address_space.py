@@ -123,7 +123,7 @@ class Block:
             return address
         return self.storage.extent().address + address - self.address
 
-    def window(self, *, may_write: bool = True) -> Window | None:
+    def window(self, *, may_write: bool) -> Window | None:
         start, size = self.address, self.size
         if not (self.starts or self.stays_mapped) or not self.readable:
             return None
@@ -238,7 +238,3 @@ class AddressSpace:
             return None
         allocation = self.allocations.get(block.starts[index - 1])
         return allocation if allocation and address < allocation.end else None
-
-    def window(self, address: int) -> Window | None:
-        block = self.overlapping(address)
-        return block.window() if block else None

@@ -133,16 +133,20 @@ def test_a_pool_gives_up_its_spare_memory_when_the_card_runs_out(cuda):
     assert cuda.status("cuMemAlloc", 60 * GIB) == "CUDA_SUCCESS"
 
 
+def is_private(memory, address):
+    return memory.overlapping(address).window(may_write=True).is_private
+
+
 def test_a_kernel_takes_only_unshared_device_memory_for_private(cuda):
     memory = cuda.backend._session.process.memory
     device = cuda.cuMemAlloc(64)
-    assert memory.window(device).is_private
+    assert is_private(memory, device)
     for shared in (cuda.cuMemAllocHost(64), cuda.cuMemAllocManaged(64, 1)):
-        assert not memory.window(shared).is_private
+        assert not is_private(memory, shared)
     before = memory.generation
     handle = cuda.cuIpcGetMemHandle(device)
-    assert not memory.window(device).is_private and memory.generation != before
+    assert not is_private(memory, device) and memory.generation != before
     other = cuda.backend.spawn()
     other.call("cudaSetDevice", 0)
     _, opened = other.call("cuIpcOpenMemHandle", handle, 1)
-    assert not other._session.process.memory.window(opened).is_private
+    assert not is_private(other._session.process.memory, opened)
