@@ -91,8 +91,8 @@ class Process:
     ids: Iterator[int] = Factory(lambda: itertools.count(1))
     captures: list[Capture] = Factory(list)
     kernel_output: list[bytes] = Factory(list)
-    opened_memory: dict[tuple[Context, bytes], Allocation] = Factory(dict)
-    """By the context that opened it, and its IPC handle."""
+    opened_memory: dict[tuple[Device, bytes], Allocation] = Factory(dict)
+    """By the device whose context opened it, and its IPC handle."""
     built_in: dict[Binary, Library] = Factory(dict)
     """The program's own device code, as far as it has been used."""
     _primaries: dict[Device, PrimaryContext] = Factory(dict)
