@@ -165,10 +165,6 @@ class MemoryPool(Resource):
     def can_be_destroyed(self) -> bool:
         return not self.is_default
 
-    def write_off(self) -> None:
-        """The process has ended, whatever is still in use."""
-        self._reserve(0)
-
     def dispose(self) -> None:
         """Live allocations keep their memory until they are freed."""
         self._destroyed, self.release_threshold = True, 0
@@ -255,8 +251,6 @@ class Pools:
             pool.release_surplus(sees_all=not awaited)
 
     def clear(self) -> None:
-        for graphs in self.for_graphs.values():
-            graphs.write_off()
         for allocation in list(self._space.allocations.values()):
             if pool := pool_of(allocation):
                 pool.free(allocation)
