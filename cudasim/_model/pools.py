@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from attrs import Factory, define, field
 
-from cudasim._model.address_space import DEVICE_ADDRESSES, AddressSpace
+from cudasim._model.address_space import DEVICE_ADDRESSES, NO_ACCESS, READ_WRITE, AddressSpace
 from cudasim._model.allocations import ALIGNMENT, Allocation, Heap
-from cudasim._model.frees import FreeOrder, Tally
+from cudasim._model.frees import FreeOrder, QueuedFree
 from cudasim._model.handles import Handles, Resource
 from cudasim._model.lifetimes import Kind
 from cudasim._model.machine import Device
-from cudasim._model.slabs import GROWTH, Slabs
-from cudasim._model.status import Status, require
+from cudasim._model.pool_layout import GROWTH, PoolLayout
+from cudasim._model.slabs import Slabs
+from cudasim._model.status import CudaError, Status, require
 from cudasim._model.units import round_up
-from cudasim._model.work import CleanUp
+from cudasim._model.work import CleanUp, Work
 
 if TYPE_CHECKING:
+    from cudasim._model.context import Context
     from cudasim._model.graphs.pool import GraphPool
     from cudasim._model.streams import Event, Stream
 
 ON_DEVICE, ON_HOST, ON_HOST_NUMA, ON_CURRENT_HOST_NUMA = 1, 2, 3, 4
 PINNED, MANAGED = 1, 2
+_FOLLOW_EVENTS, _OPPORTUNISTIC, _INTERNAL_DEPENDENCIES = 1, 2, 3
+REUSE_POLICIES = _FOLLOW_EVENTS, _OPPORTUNISTIC, _INTERNAL_DEPENDENCIES
 
 
 class Placement(NamedTuple):
@@ -46,10 +50,10 @@ class PoolHeap(Heap):
     def is_managed(self) -> bool:
         return self.pool is not None and self.pool.placement.allocation_type == MANAGED
 
-    def allocate_in(self, stream: Stream, size: int) -> Allocation:
+    def allocate_at(self, offset: int, size: int) -> Allocation:
         return self.allocate(size)
 
-    def begin_free(self, stream: Stream, allocation: Allocation) -> Callable[[], None]:
+    def begin_free(self, allocation: Allocation) -> Callable[[], object]:
         """Returns what is left to do once the stream gets there."""
         return lambda: self.reclaim(allocation)
 
@@ -63,14 +67,17 @@ class _ReusingHeap(PoolHeap):
 
     _slabs: Slabs = field(init=False, default=Factory(Slabs, takes_self=True))
 
-    def allocate_in(self, stream: Stream, size: int) -> Allocation:
-        return self._slabs.allocate(size, stream)
+    def allocate_at(self, offset: int, size: int) -> Allocation:
+        return self._slabs.allocate(offset, size)
 
-    def begin_free(self, stream: Stream, allocation: Allocation) -> Callable[[], None]:
-        return partial(self._slabs.complete, self._slabs.queue_free(allocation, stream))
+    def begin_free(self, allocation: Allocation) -> Callable[[], object]:
+        leaving = allocation.block.leaving
+        leaving[allocation] = range(allocation.address, allocation.end)
+        self.reclaim(allocation)
+        return lambda: leaving.pop(allocation)
 
     def reclaim(self, allocation: Allocation) -> None:
-        self._slabs.free(allocation)
+        allocation.block.remove_allocation(allocation.address)
 
     def shrink(self, keep: int) -> None:
         self._slabs.shrink(keep)
@@ -88,40 +95,49 @@ class MemoryPool(Resource):
     is_default: bool = False
     is_exported: bool = False
     release_threshold: int = 0
-    reuse_policies: dict[int, int] = Factory(dict)
+    reuse_policies: dict[int, bool] = Factory(lambda: dict.fromkeys(REUSE_POLICIES, True))
     access: dict[int, int] = Factory(dict)
     used: int = 0
     used_high: int = 0
     reserved: int = 0
     reserved_high: int = 0
     _footprint: int = 0
-    _frees: dict[Stream, Tally] = Factory(dict)
-    """Of streams with frees that the program has not seen end, and that a trim has to keep."""
+    _layout: PoolLayout = Factory(PoolLayout)
+    _offsets: dict[Allocation, int] = Factory(dict)
     _destroyed: bool = False
+
+    def access_of(self, device: Device) -> int:
+        is_home = self.placement.on_device and self.heap.device is device
+        if is_home or self.placement.allocation_type == MANAGED:
+            return READ_WRITE
+        return self.access.get(device.ordinal, NO_ACCESS)
 
     def allocate(self, size: int, stream: Stream) -> Allocation:
         require(self.can_allocate)
         require(size < len(DEVICE_ADDRESSES), Status.OUT_OF_MEMORY)
+        pools = stream.context.process.pools
         if self.placement.on_device and (lack := self._footprint + size - self.reserved) > 0:
-            stream.context.process.pools.make_room(self.heap.device, round_up(lack, GROWTH))
+            pools.make_room(self.heap.device, round_up(lack, GROWTH))
         self.lend(size)
-        return self.heap.allocate_in(stream, size)
+        offset = self._find_room(size, stream, pools.frees)
+        if self._layout.needed > self.reserved:
+            with suppress(CudaError):  # if it cannot grow, it makes do with what has been freed
+                self._grow(self._layout.needed)
+        allocation = self.heap.allocate_at(offset, size)
+        self._offsets[allocation] = offset
+        return allocation
 
     def queue_free(self, allocation: Allocation, stream: Stream) -> None:
         """It counts as unused at once, and its bytes last until the stream gets there."""
         assert isinstance(allocation.heap, PoolHeap)
-        if stream not in self._frees:
-            self._forget_destroyed_streams(stream.context.process.handles)
-        tally = self._frees.setdefault(stream, Tally())
-        tally.queued += allocation.size
-        stream.context.process.pools.frees.add(stream, tally)
+        free = stream.context.process.pools.frees.add(stream)
         self.used -= allocation.size
-        self.take_back(allocation)
+        self._vacate(allocation, free)
         allocation.forget()
-        reclaim = allocation.heap.begin_free(stream, allocation)
+        reclaim = allocation.heap.begin_free(allocation)
 
         def complete() -> None:
-            tally.ended += allocation.size
+            free.tally.ended = free.number
             reclaim()
             if self._destroyed:
                 self.release_surplus()
@@ -130,16 +146,14 @@ class MemoryPool(Resource):
 
     def free(self, allocation: Allocation) -> None:
         """As in the driver, only a queued free lowers the count of what is used."""
-        self.take_back(allocation)
+        self._vacate(allocation, None)
         allocation.free()
         self._trim_to_threshold()
 
     def lend(self, size: int) -> None:
         footprint = self._footprint + round_up(size, ALIGNMENT)
         if footprint > self.reserved:
-            wanted = round_up(footprint, GROWTH)
-            require(not self.largest or wanted <= self.largest, Status.OUT_OF_MEMORY)
-            self._reserve(wanted)
+            self._grow(round_up(footprint, GROWTH))
         self._footprint = footprint
         self.used += size
         self.used_high = max(self.used_high, self.used)
@@ -148,19 +162,16 @@ class MemoryPool(Resource):
         self._footprint -= round_up(allocation.size, ALIGNMENT)
 
     def trim(self, keep: int) -> None:
-        unseen = sum(tally.queued - tally.seen for tally in self._frees.values())
-        wanted = round_up(max(self._footprint + unseen, keep), GROWTH)
+        wanted = round_up(max(self._footprint, self._layout.needed, keep), GROWTH)
         if wanted < self.reserved:
             self._reserve(wanted)
             self.heap.shrink(wanted)
 
-    def release_surplus(self, *, sees_all: bool = True) -> None:
-        for stream, tally in list(self._frees.items()):
-            if sees_all:
-                tally.seen = tally.ended
-            if tally.seen == tally.queued:
-                del self._frees[stream]
-        self._trim_to_threshold()
+    def release_surplus(self, *, only_if_more: bool = False) -> None:
+        """A pool that has been destroyed waits for no synchronise."""
+        has_more = self._layout.settle(lambda it: it.has_ended and (self._destroyed or it.is_seen))
+        if has_more or not only_if_more:
+            self._trim_to_threshold()
 
     def can_be_destroyed(self) -> bool:
         return not self.is_default
@@ -171,15 +182,32 @@ class MemoryPool(Resource):
         self.heap.close()
         self.release_surplus()
 
-    def _forget_destroyed_streams(self, handles: Handles) -> None:
-        """Or a program that only polls would gather their tallies for ever."""
-        for stream, tally in list(self._frees.items()):
-            if stream.handle and stream.handle not in handles.live and tally.ended == tally.queued:
-                tally.seen = self._frees.pop(stream).ended
+    def _find_room(self, size: int, stream: Stream, order: FreeOrder) -> int:
+        def may_reuse(free: QueuedFree) -> bool:
+            return (
+                free.tally.stream is stream
+                or (self.reuse_policies[_OPPORTUNISTIC] and free.has_ended)
+                or (self.reuse_policies[_FOLLOW_EVENTS] and order.follows(stream, free))
+            )
+
+        order.take_turn(stream)
+        offset, reused = self._layout.take(round_up(size, ALIGNMENT), may_reuse)
+        if any(free.tally.stream is not stream and not free.has_ended for free in reused):
+            stream.submit(Work())  # so that a synchronise waits for a free in the legacy stream
+        return offset
+
+    def _vacate(self, allocation: Allocation, free: QueuedFree | None) -> None:
+        self.take_back(allocation)
+        if (offset := self._offsets.pop(allocation, None)) is not None:
+            self._layout.vacate(offset, offset + round_up(allocation.size, ALIGNMENT), free)
 
     def _trim_to_threshold(self) -> None:
         if self.reserved > self.release_threshold:
             self.trim(self.release_threshold - self.release_threshold % GROWTH)
+
+    def _grow(self, size: int) -> None:
+        require(not self.largest or size <= self.largest, Status.OUT_OF_MEMORY)
+        self._reserve(size)
 
     def _reserve(self, size: int) -> None:
         if self.placement.on_device:
@@ -243,12 +271,20 @@ class Pools:
         if size > device.free_memory:
             self.release_unused()
 
-    def release_surplus(self, awaited: Stream | Event | None = None) -> None:
-        """The program has synchronised with a stream or an event, or else with a context."""
-        if awaited and self._all:
-            self.frees.see(awaited)
+    def release_surplus(self, awaited: Stream | Event | Context | None) -> None:
+        """The program has synchronised with it."""
+        for each in [awaited] if awaited else {it.context for it in self.frees.before}:
+            if self.frees.before:
+                self.frees.see(each)
         for pool in self._all:
-            pool.release_surplus(sees_all=not awaited)
+            pool.release_surplus()
+
+    def let_go(self, ended: Stream | Context) -> None:
+        """Its end counts as a synchronise, but only for the pools that it has freed memory in."""
+        if self.frees.before:
+            self.frees.close(ended)
+            for pool in self._all:
+                pool.release_surplus(only_if_more=True)
 
     def clear(self) -> None:
         for allocation in list(self._space.allocations.values()):

@@ -9,10 +9,10 @@ from cudasim._api.declarations import driver_call
 from cudasim._api.outputs import write_value
 from cudasim._model.allocations import Allocation
 from cudasim._model.lifetimes import Kind
+from cudasim._model.pool_layout import GROWTH
 from cudasim._model.pools import pool_of
 from cudasim._model.process import Process, Thread
 from cudasim._model.regions import Place, place_of
-from cudasim._model.slabs import GROWTH
 from cudasim._model.status import CudaError, Status, require
 from cudasim._model.units import HOST_PAGE, round_up
 from cudasim._model.virtual_memory import mapping_of

@@ -19,6 +19,7 @@ from cudasim._model.pools import (
     ON_HOST,
     ON_HOST_NUMA,
     PINNED,
+    REUSE_POLICIES,
     MemoryPool,
     Placement,
     pool_of,
@@ -28,7 +29,6 @@ from cudasim._model.status import CudaError, Status, require, unsupported
 from cudasim._model.streams import Stream
 from cudasim._model.work import CleanUp
 
-_REUSE_POLICIES = (1, 2, 3)
 _THRESHOLD, _RESERVED_HIGH, _USED_HIGH = 4, 6, 8
 _SIZES = {4: "release_threshold", 5: "reserved", 6: "reserved_high", 7: "used", 8: "used_high"}
 
@@ -120,8 +120,8 @@ def cuMemPoolTrimTo(pool: MemoryPool, keep: int) -> None:
 @_pool_call(twin="cudaMemPoolGetAttribute")
 def cuMemPoolGetAttribute(pool: MemoryPool, attribute: int, value: OutAddress) -> None:
     require(pool.can_allocate)
-    if attribute in _REUSE_POLICIES:
-        write_value(value, ctypes.c_int, pool.reuse_policies.get(attribute, 1))
+    if attribute in REUSE_POLICIES:
+        write_value(value, ctypes.c_int, pool.reuse_policies[attribute])
     else:
         require(attribute in _SIZES)
         write_value(value, ctypes.c_uint64, getattr(pool, _SIZES[attribute]))
@@ -129,9 +129,9 @@ def cuMemPoolGetAttribute(pool: MemoryPool, attribute: int, value: OutAddress) -
 
 @_pool_call(twin="cudaMemPoolSetAttribute", unsafe_in_capture=True)
 def cuMemPoolSetAttribute(pool: MemoryPool, attribute: int, value: int) -> None:
-    if attribute in _REUSE_POLICIES:
+    if attribute in REUSE_POLICIES:
         (allowed,) = array_at(ctypes.c_int, value, 1)
-        pool.reuse_policies[attribute] = int(bool(allowed))
+        pool.reuse_policies[attribute] = bool(allowed)
         return
     (size,) = array_at(ctypes.c_uint64, value, 1)
     if attribute == _THRESHOLD:
