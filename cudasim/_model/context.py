@@ -13,6 +13,7 @@ from cudasim._model.handles import Resource
 from cudasim._model.lifetimes import Kind
 from cudasim._model.machine import Device
 from cudasim._model.policy import MAP_HOST, Policy
+from cudasim._model.sharing.notes import Note, disown
 from cudasim._model.status import CudaError, Status, require
 from cudasim._model.streams import Event, Stream
 from cudasim._model.work import Blocking, Work
@@ -20,7 +21,6 @@ from cudasim._model.work import Blocking, Work
 if TYPE_CHECKING:
     from cudasim._model.launches import KernelEnvironment
     from cudasim._model.process import Process, Thread
-    from cudasim._model.sharing.notes import Note
 
 
 @define(eq=False)
@@ -79,6 +79,7 @@ class Context(Resource):
         self.legacy_stream = Stream(self, next(process.ids), legacy=True)
         process.contexts[self] = None
         process.scheduler.context_started(self)
+        process.load_libraries_into(self)
 
     def end(self) -> None:
         """Tear down the inventory. Entries on stacks stay, and name a destroyed context."""
@@ -87,12 +88,12 @@ class Context(Resource):
             partition.end()
         self.alive, self.error, self.flags = False, Status.CONTEXT_IS_DESTROYED, 0
         process.scheduler.abandon(self)
+        process.pools.let_go(self)
         for capture in [it for it in process.captures if it.origin.context.home is self]:
             capture.close(keep_graph=False)
         for resource in list(self.resources):
             process.handles.destroy(resource)
-        while self.event_notes:
-            self.event_notes.pop().disown()
+        disown(self.event_notes)
         for allocation in list(self.allocations):
             allocation.free()
         for heap in self._heaps.values():
@@ -132,7 +133,9 @@ class Context(Resource):
         if work := self.unfinished_work():
             yield work
 
-    def wait_for(self, work: list[Work], awaited: Stream | Event | None = None) -> Blocking[None]:
+    def wait_for(
+        self, work: list[Work], awaited: Stream | Event | Context | None = None
+    ) -> Blocking[None]:
         """Synchronise: block until the work is done, then report any fault."""
         if work:
             yield work

@@ -90,6 +90,7 @@ class GreenContext(Context):
             for capture in process.captures:
                 capture.invalidated |= bool(capture.streams_in(self))
         del process.contexts[self]
+        process.pools.let_go(self)
 
     def end(self) -> None:
         if self.alive:

@@ -57,11 +57,14 @@ class Stream(Resource):
     def dispose(self) -> None:
         if self.capture is not None:
             self.capture.leave(self)
+        self.context.process.pools.let_go(self)
 
     def submit(self, work: Work, after: Sequence[Work] = ()) -> Work:
         context = self.context
         work.stream = self
         work.after = [*after, *self._implicit_predecessors()] if context.busy_streams else after
+        if context.process.pools.frees.before and type(work) is not Work:  # a marker orders none
+            context.process.pools.frees.take_turn(self)
         context.process.scheduler.enqueue(work)
         return work
 

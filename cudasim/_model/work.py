@@ -127,7 +127,6 @@ class HostCallback(Work):
     def _start(self) -> None:
         process = self.stream.context.process
         status, self._started = process.fault, True
-        process.flush_kernel_output()
         process.host.start_callback(lambda: self.callback(status), self._note_return)
 
     def _note_return(self) -> None:

@@ -154,7 +154,7 @@ def cuCtxGetApiVersion(thread: Thread, process: Process, handle: int) -> int:
 @driver_call()
 def cuCtxSynchronize(context: Scope) -> Blocking[None]:
     refuse_context_wide(context)
-    yield from context.wait_for(context.unfinished_work())
+    yield from context.wait_for(context.unfinished_work(), context)
 
 
 @driver_call()

@@ -54,7 +54,7 @@ def cuEventRecordWithFlags(
     stream = find_stream(thread, stream_handle)
     event = find_event(thread, handle)
     capture = _capture_for(stream, flags)
-    require(event.context is stream.context.home, Status.INVALID_HANDLE)
+    require(flags or event.context is stream.context.home, Status.INVALID_HANDLE)
     if capture and not flags:
         event.captured = CapturedRecord(capture, dict(capture.frontiers[stream]))
     else:
@@ -113,5 +113,7 @@ def cuCtxRecordEvent(context: Context, event: Event) -> None:
 def cuCtxWaitEvent(context: Context, event: Event) -> None:
     refuse_context_wide(context)
     refuse_captured(event)
-    for waiter in (context, *context.partitions):
-        waiter.barrier = submit_apart(waiter, event.records())
+    context.barrier = submit_apart(context, event.records())
+    context.process.pools.frees.wait(context.barrier.stream, event)
+    for partition in context.partitions:
+        partition.barrier = submit_apart(partition, event.records())
