@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from cudasim import _abi
 from cudasim._api.arguments import array_at
 from cudasim._api.outputs import write_string, write_value
 from cudasim._images import ImageError, extract_ptx, kernel_alone, read_image
@@ -18,6 +19,8 @@ from cudasim._model.status import CudaError, Status, require
 
 _WALL_TIME, _INFO_LOG, _INFO_LOG_SIZE, _ERROR_LOG, _ERROR_LOG_SIZE = 2, 3, 4, 5, 6
 _LOGS = (_INFO_LOG, _INFO_LOG_SIZE), (_ERROR_LOG, _ERROR_LOG_SIZE)
+_THREADS_PER_BLOCK, _TARGET_FROM_CONTEXT, _TARGET, _CACHE_MODE, _MOST_THREADS = 1, 8, 9, 14, 32
+_OF_A_WHOLE_LINK = {_WALL_TIME, _INFO_LOG, _ERROR_LOG, _TARGET_FROM_CONTEXT, _TARGET}
 _OPTION_COUNT = 36
 _LARGEST_FILE = 1 << 31
 
@@ -27,7 +30,7 @@ class BadImage(CudaError):
 
 
 class JitOptions:
-    """The caller's arrays, which take results too. Options that tune the compiler are ignored."""
+    """The caller's arrays, which take results too. Those that tune the code are ignored."""
 
     def __init__(self, count: int = 0, options: int = 0, values: int = 0) -> None:
         given = array_at(ctypes.c_int, options, count)
@@ -35,7 +38,24 @@ class JitOptions:
         self._values = dict(zip(given, array_at(ctypes.c_uint64, values, count), strict=True))
         for log, size in _LOGS:
             require(size in given if self._values.get(log) else not self._values.get(size))
+        require(self.number(_CACHE_MODE) <= 2)
+        require(_TARGET not in given or _THREADS_PER_BLOCK not in given)
         self._slots = {option: values + 8 * index for index, option in enumerate(given)}
+
+    def number(self, option: int) -> int:
+        return ctypes.c_uint32(self._values.get(option, 0)).value
+
+    def check_for_one_input(self) -> None:
+        require(_OF_A_WHOLE_LINK.isdisjoint(self._values))
+
+    def check_target(self, capability: int) -> None:
+        """Machine code runs only on its own generation of GPUs, from its target on."""
+        if _TARGET not in self._values:
+            return
+        if (target := self.number(_TARGET)) not in _abi.enum_names("CUjit_target"):
+            raise ImageError(Status.INVALID_IMAGE, f"{target} is not a CUjit_target")
+        if not capability // 10 * 10 <= (plain := target & 0xFFFF) <= capability:
+            raise ImageError(Status.INVALID_SOURCE, f"code for sm_{plain} does not fit this GPU")
 
     @contextlib.contextmanager
     def logging(self) -> Iterator[None]:
@@ -52,7 +72,7 @@ class JitOptions:
             if not self._values.get(log):
                 continue
             text = errors if log == _ERROR_LOG else ""
-            buffer, capacity = self._values[log], self._values[size] & 0xFFFFFFFF
+            buffer, capacity = self._values[log], self.number(size)
             room = max(capacity, 1)  # even a log of no size gets its NUL
             if is_mapped(buffer, room):
                 written = write_string(buffer, room, text)
@@ -103,7 +123,13 @@ def load_code(process: Process, source: int | str, options: JitOptions) -> Code:
                 raise
             kernels = {name: it.describe(name, capability) for name, it in stand_ins.items()}
             return Code(load_program((), capability), kernels, closed=error.message)
-    return Code(program, dict(program.kernels))
+        options.check_target(capability)
+    kernels = dict(program.kernels)
+    if bound := options.number(_MOST_THREADS):
+        kernels = {
+            name: it._replace(max_threads=it.max_threads or bound) for name, it in kernels.items()
+        }
+    return Code(program, kernels)
 
 
 def load_kernel_alone(image: int, name: str) -> Code:

@@ -1,7 +1,7 @@
 """Writing results that are not plain numbers into the caller's memory."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -30,9 +30,10 @@ def write_value(address: int, ctype: Any, value: int | float) -> None:
     ctype.from_address(address).value = value
 
 
-def write_extent(start: Any, size: Any, allocation: Allocation) -> None:
-    """Either output may be null, but not both."""
+def write_extent(start: Any, size: Any, find: Callable[[], Allocation]) -> None:
+    """Either output may be null, but not both, which is checked first."""
     require(start is not None or size is not None)
+    allocation = find()
     if start is not None:
         start.value = allocation.address
     if size is not None:

@@ -83,6 +83,15 @@ class FunctionAttributes:
                 require(not self.info.required_cluster)
         self._set[attribute] = value
 
+    def required_cluster(self) -> tuple[int, int, int]:
+        width, height, depth = map(self.get, CLUSTER_AXES)
+        return width, height, depth
+
+    def demands_cluster(self) -> bool:
+        """A required width gives a launch its cluster. The other sizes alone only ask for one."""
+        _, height, depth = CLUSTER_AXES
+        return bool(self.info.needs_cluster or self.get(height) or self.get(depth))
+
     def resident_blocks(self, threads: int, dynamic_shared: int) -> int:
         """How many blocks of this size one multiprocessor holds at a time.
 

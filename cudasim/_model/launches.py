@@ -100,7 +100,7 @@ class KernelEnvironment:
         return self.textures.find(self._context, handle)
 
     def write_stdout(self, text: bytes) -> None:
-        self._context.process.kernel_output.append(text)
+        self._context.process.host.write_output(text, error=False)
 
     def write_stderr(self, text: bytes) -> None:
         self._context.process.host.write_output(text, error=True)
@@ -212,8 +212,8 @@ def submit_launch(function: Function, stream: Stream, shape: Shape, parameters: 
         return
     if module.code.closed:
         raise CudaError(Status.NO_BINARY_FOR_GPU, f"{info.name} no longer has a stand-in")
-    if info.local_bytes and info.local_bytes > context.policy.stack_bytes:
-        context.policy.set_limit(Limit.STACK_SIZE, info.local_bytes)  # and so it stays
+    if info.local_bytes > context.policy.stack_room:
+        context.policy.make_stack_room(info.local_bytes)
     if (environment := context.environment) is None:
         environment = context.environment = KernelEnvironment(
             context, KernelView(context), process.memory.is_checked

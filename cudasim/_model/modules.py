@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class StillLoading(Exception):
-    """A call needs code that has yet to be loaded. It starts over when the steps are done."""
+    """A call needs code, or stacks for it, not there yet. It starts over after the steps."""
 
     def __init__(self, steps: Blocking[None]) -> None:
         self.steps = steps
@@ -61,7 +61,7 @@ class Function(Resource):
     module: Module
     info: KernelInfo
     attributes: FunctionAttributes
-    loaded: bool = False
+    loaded: bool
     gather: Callable[[int], bytes] | None = None
     """Packs a launch's arguments. It is made at the first launch."""
     fitting_shape: object = None
@@ -95,7 +95,7 @@ class Module(Resource):
             info, device = self.code.kernel(name), self.context.device
             shared = self.library.kernel(name).attributes(device) if self.library else None
             attributes = FunctionAttributes(info, device.profile, shared, self.context.policy)
-            function = Function(self, info, attributes)
+            function = Function(self, info, attributes, self.context.process.loads_eagerly)
             self._functions[name] = self.context.process.handles.add(function, self.context)
         return self._functions[name]
 
@@ -188,8 +188,23 @@ class Library(Resource):
             yield IncidentalWait(context.unfinished_work())
         context.check()
         self.process.handles.find(Library, self.handle)  # another thread may have unloaded it
-        if context not in self.modules:  # or loaded it
+        self.load_into(context)
+
+    def load_into(self, context: Context) -> None:
+        self.code.check()
+        if context not in self.modules:  # another thread may have been first
             self.modules[context] = Module.load(context, self.code, self)
+
+    def load_everywhere(self) -> Blocking[None]:
+        """If any context lacks the room, the library is no more."""
+        for context in list(self.process.contexts):
+            yield from context.drain()
+            try:
+                if not context.error:
+                    self.load_into(context.home)
+            except CudaError:
+                self.process.handles.destroy(self)
+                raise
 
     def managed(self, device: Device) -> dict[str, Allocation]:
         """These variables have one copy, which all the modules share."""
@@ -205,6 +220,7 @@ class Library(Resource):
 
     def managed_variable(self, name: str) -> Allocation:
         """It needs no context, and loads no module."""
+        require(name)
         self.code.check()
         managed = self.managed(self.process.device(0))
         require(name in managed, Status.NOT_FOUND)

@@ -14,6 +14,7 @@ COREDUMPS = 0x60
 SYNC_MEMOPS = 0x80
 _ALL_FLAGS = 0xFF
 _LARGEST_STACK = 512 * KIB
+_NO_STACKS = -1
 _LARGEST_PRINTF_BUFFER = 2048 * MIB
 _LARGEST_HEAP = 17_681_179_680
 _MOST_PENDING_LAUNCHES = 599_186
@@ -49,6 +50,8 @@ class Policy:
     cache_preference: int = 0
     stack_memory: int = 0
     """What is set aside for its threads' stacks."""
+    stack_room: int = _NO_STACKS
+    """The largest frame that those hold."""
     fixed_limits: set[Limit] = Factory(set)
     """Those that a kernel has used, which can no longer change."""
     _limits: dict[Limit, int] = Factory(dict)
@@ -86,6 +89,13 @@ class Policy:
             self._charge_for_stacks(value)
         self._limits[limit] = value
 
+    def replaces_stacks(self, which: int, value: int) -> bool:
+        return which == _STACK_SIZE and self._rounded(_STACK_SIZE, value) != self.stack_bytes
+
+    def make_stack_room(self, frame_bytes: int) -> None:
+        """For a launch. A limit that it raises stays so."""
+        self.set_limit(_STACK_SIZE, max(frame_bytes, self.stack_bytes))
+
     def _rounded(self, limit: Limit, value: int) -> int:
         match limit:
             case Limit.STACK_SIZE:
@@ -109,9 +119,10 @@ class Policy:
     def _charge_for_stacks(self, stack_bytes: int) -> None:
         """The old stacks go first, and stay gone if the new ones do not fit."""
         self.device.charge(-self.stack_memory)
-        self.stack_memory, wanted = 0, self.device.stack_memory(stack_bytes)
+        self.stack_memory, self.stack_room = 0, _NO_STACKS
+        wanted = self.device.stack_memory(stack_bytes)
         self.device.charge(wanted)
-        self.stack_memory = wanted
+        self.stack_memory, self.stack_room = wanted, stack_bytes
 
 
 def _known(which: int) -> Limit:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from weakref import WeakSet
 
 from attrs import Factory, define, field
@@ -90,7 +91,6 @@ class Process:
     """The live ones, oldest first."""
     ids: Iterator[int] = Factory(lambda: itertools.count(1))
     captures: list[Capture] = Factory(list)
-    kernel_output: list[bytes] = Factory(list)
     opened_memory: dict[tuple[Device, bytes], Allocation] = Factory(dict)
     """By the device whose context opened it, and its IPC handle."""
     built_in: dict[Binary, Library] = Factory(dict)
@@ -121,8 +121,8 @@ class Process:
             visible = visible_devices_variable() if self.machine.is_shared else self.visible_devices
             self.membership = Membership.join(self.machine, visible)
             self.devices = self.membership.devices
-            loading = self.module_loading or os.environ.get("CUDA_MODULE_LOADING")
-            self.loads_eagerly = loading == "EAGER"
+            loading = self.module_loading or os.environ.get("CUDA_MODULE_LOADING", "")
+            self.loads_eagerly = loading.upper() == "EAGER"
             self.machine.processes[self] = None
             self.initialised = True
 
@@ -146,6 +146,13 @@ class Process:
         if device not in self._primaries:
             self._primaries[device] = self.handles.add(PrimaryContext(self, device))
         return self._primaries[device]
+
+    def load_libraries_into(self, context: Context) -> None:
+        """If loading is eager, a new context gets them all. One that fails waits for its use."""
+        for resource in list(self.handles.live.values()) if self.loads_eagerly else ():
+            if isinstance(resource, Library):
+                with suppress(CudaError):
+                    resource.load_into(context)
 
     def find_context(self, value: int) -> Context:
         """A destroyed context can be named for as long as some thread's stack holds it."""
@@ -190,18 +197,14 @@ class Process:
             scheduler.advance(scheduler.everything(), host_waits=False)
         return bool(able)
 
-    def synchronised(self, awaited: Stream | Event | None = None) -> None:
+    def synchronised(self, awaited: Stream | Event | Context | None = None) -> None:
         """What happens whenever the program has waited for the device, or for one stream."""
         if self.machine.settings.mps:
             self.learn_of_faults()
         self.pools.release_surplus(awaited)
-        if self.kernel_output:
-            self.flush_kernel_output()
 
     def flush_kernel_output(self) -> None:
-        if self.kernel_output:
-            self.host.write_output(b"".join(self.kernel_output), error=False)
-            self.kernel_output.clear()
+        pass
 
     def end(self) -> None:
         """Give the machine back everything that the process holds."""

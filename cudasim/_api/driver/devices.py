@@ -12,9 +12,8 @@ from cudasim._model.process import Process
 from cudasim._model.profile import ATTRIBUTE_PREFIX
 from cudasim._model.status import CudaError, Status, require
 
-_PCI_LOCATION = re.compile(
-    r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{1,2}):([0-9a-f]{1,2})(?:\.[0-7])?", re.I
-)
+_HEX = r"\s*(?:0x)?([0-9a-f]+)"
+_PCI_LOCATION = re.compile(rf"(?:{_HEX}:)?{_HEX}:{_HEX}(?:\.{_HEX})?", re.I)
 SM_COUNT_AFFINITY = 0
 
 
@@ -99,9 +98,11 @@ def cuDeviceGetByPCIBusId(process: Process, text: str) -> int:
     parts = _PCI_LOCATION.fullmatch(text)
     if parts is None:
         raise CudaError(Status.INVALID_VALUE)
-    location = tuple(int(part or "0", 16) for part in parts.groups())
+    domain, _, _, function = parts.groups()
+    require(domain or function)
+    location = tuple(int(part, 16) for part in parts.groups("0"))
     for device in process.devices:
-        if device.gpu.pci_location == location:
+        if location == (*device.gpu.pci_location, 0):
             return device.ordinal
     raise CudaError(Status.INVALID_DEVICE)
 

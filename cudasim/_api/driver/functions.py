@@ -51,11 +51,15 @@ def _kernel_by_value(thread: Thread, value: int) -> Kernel:
     return thread.process.handles.find(Kernel, value)
 
 
-def _runtime_function(thread: Thread, value: int) -> Function:
+def _runtime_kernel(thread: Thread, value: int) -> Kernel:
     require(value, Status.INVALID_DEVICE_FUNCTION)
     if not (kernel := find_kernel(thread.process, value)):
         raise CudaError(Status.INVALID_HANDLE)
-    return kernel.function(thread.context())
+    return kernel
+
+
+def _runtime_function(thread: Thread, value: int) -> Function:
+    return _runtime_kernel(thread, value).function(thread.context())
 
 
 FunctionOrKernel: TypeAlias = Annotated[Function, Resolved(find_function)]
@@ -63,6 +67,7 @@ OnlyFunction: TypeAlias = Annotated[Function, Resolved(_only_function)]
 # To some calls, a null handle is an invalid value.
 FunctionValue: TypeAlias = Annotated[Function, Resolved(_function_by_value)]
 KernelValue: TypeAlias = Annotated[Kernel, Resolved(_kernel_by_value)]
+RuntimeKernel: TypeAlias = Annotated[Kernel, Resolved(_runtime_kernel)]
 RuntimeFunction: TypeAlias = Annotated[Function, Resolved(_runtime_function)]
 """A library's kernel or a host function. A driver's function will not do."""
 
@@ -96,8 +101,9 @@ def cuFuncSetSharedMemConfig(_: OnlyFunction, bank_size: int) -> None:
 
 
 @driver_call()
-def cuFuncSetBlockShape(function: OnlyFunction, x: int, y: int, z: int) -> None:
+def cuFuncSetBlockShape(context: Current, function: OnlyFunction, x: int, y: int, z: int) -> None:
     """PyCUDA calls it before each launch. Only the obsolete cuLaunch calls would use the shape."""
+    require(function.module.context is context, Status.INVALID_HANDLE)
     limit = function.attributes.get(Attribute.MAX_THREADS_PER_BLOCK)
     require(min(x, y, z) > 0 and x * y * z <= limit)
 

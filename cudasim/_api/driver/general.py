@@ -85,6 +85,6 @@ def cuModuleGetLoadingMode(process: Process) -> int:
     return _EAGER_LOADING if process.loads_eagerly else _LAZY_LOADING
 
 
-@driver_call("cuProfilerStop", twin="cudaProfilerStart")
+@driver_call("cuProfilerStop", twin="cudaProfilerStart", unsafe_in_capture=True)
 def cuProfilerStart(_: Current) -> None:
     """With no profiler attached, hardware does nothing either."""

@@ -21,8 +21,11 @@ def _check_options(options: int, count: int, *allowed: int) -> None:
         raise CudaError(Status.INVALID_IMAGE, "a table of unified functions is not supported")
 
 
-def _load(process: Process, source: int | str, options: JitOptions) -> int:
-    return process.handles.add(Library(process, load_code_lazily(process, source, options))).handle
+def _load(process: Process, source: int | str, options: JitOptions) -> Blocking[int]:
+    library = process.handles.add(Library(process, load_code_lazily(process, source, options)))
+    if process.loads_eagerly and not library.code.failure:
+        yield from library.load_everywhere()
+    return library.handle
 
 
 @driver_call(twin="cudaLibraryLoadData", twin_needs=Needs.INIT)
@@ -35,9 +38,9 @@ def cuLibraryLoadData(
     library_options: int,
     _library_values: int,
     library_count: int,
-) -> int:
+) -> Blocking[int]:
     _check_options(library_options, library_count, _HOST_TABLE, _BINARY_IS_PRESERVED)
-    return _load(process, image, JitOptions(count, options, values))
+    return (yield from _load(process, image, JitOptions(count, options, values)))
 
 
 @driver_call(twin="cudaLibraryLoadFromFile", twin_needs=Needs.INIT)
@@ -50,9 +53,9 @@ def cuLibraryLoadFromFile(
     library_options: int,
     _library_values: int,
     library_count: int,
-) -> int:
+) -> Blocking[int]:
     _check_options(library_options, library_count, _HOST_TABLE)
-    return _load(process, path, JitOptions(count, options, values))
+    return (yield from _load(process, path, JitOptions(count, options, values)))
 
 
 @driver_call(twin="cudaLibraryUnload", twin_needs=Needs.INIT, unsafe_in_capture=True)
@@ -86,14 +89,14 @@ def cuLibraryGetModule(library: Library, context: Current) -> int:
 def cuLibraryGetGlobal(
     start: OptionalOutStruct, size: OptionalOutStruct, library: Library, name: str, context: Current
 ) -> None:
-    write_extent(start, size, library.module(context).variable(name))
+    write_extent(start, size, lambda: library.module(context).variable(name))
 
 
-@driver_call(twin="cudaLibraryGetManaged")
+@driver_call(twin="cudaLibraryGetManaged", twin_needs=Needs.INIT)
 def cuLibraryGetManaged(
     start: OptionalOutStruct, size: OptionalOutStruct, library: Library, name: str
 ) -> None:
-    write_extent(start, size, library.managed_variable(name))
+    write_extent(start, size, lambda: library.managed_variable(name))
 
 
 @driver_call(twin="cudaLibraryGetUnifiedFunction")

@@ -7,16 +7,18 @@ from typing import ClassVar
 
 from attrs import Factory, define
 
-from cudasim._api.arguments import Current, OptionalOutStruct, OutStruct, array_at
+from cudasim._api.arguments import Current, OptionalOutStruct, OutStruct
 from cudasim._api.declarations import driver_call
 from cudasim._api.loading import JitOptions, read_file
-from cudasim._images import ImageError, link_input, pack
+from cudasim._images import ImageError, link_input, pack, read_image
 from cudasim._kernels import check_exports, check_unit, load_program
 from cudasim._model.handles import Resource
 from cudasim._model.host_memory import is_mapped
 from cudasim._model.lifetimes import Kind
 from cudasim._model.process import Process
 from cudasim._model.status import Status, require
+
+_PTX = 1
 
 
 @contextmanager
@@ -63,18 +65,20 @@ def cuLinkAddData(
     _name: int,
     count: int,
     options: int,
-    _values: int,
+    values: int,
 ) -> None:
-    array_at(ctypes.c_int, options, count)
+    JitOptions(count, options, values).check_for_one_input()
     require(size and is_mapped(data, size))
-    state.add(ctypes.string_at(data, size), input_type)
+    with state.options.logging():  # PTX is read up to its NUL, whatever the size
+        content = read_image(data) if input_type == _PTX else ctypes.string_at(data, size)
+    state.add(content, input_type)
 
 
 @driver_call()
 def cuLinkAddFile(
-    state: LinkState, input_type: int, path: str, count: int, options: int, _values: int
+    state: LinkState, input_type: int, path: str, count: int, options: int, values: int
 ) -> None:
-    array_at(ctypes.c_int, options, count)
+    JitOptions(count, options, values).check_for_one_input()
     state.add(read_file(path), input_type)
 
 

@@ -57,7 +57,7 @@ def cuModuleGetGlobal(
     start: OptionalOutStruct, size: OptionalOutStruct, module: Module, name: str
 ) -> None:
     module.context.check()
-    write_extent(start, size, module.variable(name))
+    write_extent(start, size, lambda: module.variable(name))
 
 
 @driver_call()

@@ -2,23 +2,24 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, TypeAlias
 
 from cudasim._api.arguments import Resolved, Scope, Struct
 from cudasim._api.declarations import driver_call
 from cudasim._api.driver.functions import BAD_FUNCTION, find_function
-from cudasim._api.driver.launches import (
-    apply_attribute,
+from cudasim._api.driver.launch_attributes import (
+    Attributes,
+    check_cluster_is_given,
+    configured,
     most_blocks_in_cluster,
-    read_config,
     with_checked_cluster,
 )
-from cudasim._model.function_attributes import CLUSTER_AXES, Attribute
-from cudasim._model.launches import Shape
+from cudasim._api.driver.launches import read_config
+from cudasim._model.function_attributes import Attribute
+from cudasim._model.launches import Shape, Triple
 from cudasim._model.modules import Function
 from cudasim._model.process import Thread
-from cudasim._model.status import require
+from cudasim._model.status import Status, require
 from cudasim._model.units import round_up
 
 _SharedForBlock = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_int)
@@ -82,28 +83,41 @@ def cuOccupancyAvailableDynamicSMemPerBlock(function: Occupant, blocks: int, thr
     return attributes.spare_shared(blocks)
 
 
-def _blocks_per_multiprocessor(function: Function, shape: Shape) -> int:
-    require(math.prod(shape.block))
-    return function.attributes.resident_blocks(math.prod(shape.block), shape.shared_bytes)
+def _checked(
+    thread: Thread, function: Function, shape: Shape, attributes: Attributes
+) -> tuple[Triple | None, int]:
+    """The launch's cluster, and how many of its blocks fit a multiprocessor."""
+    context = thread.context()
+    require(function.module.context is context, Status.INVALID_HANDLE)
+    shape, _ = configured(context.device, shape, attributes)
+    require(all(shape.grid + shape.block))
+    shape = with_checked_cluster(function, shape)
+    check_cluster_is_given(function, shape, attributes)
+    threads = math.prod(shape.block)
+    return shape.cluster, function.attributes.resident_blocks(threads, shape.shared_bytes)
 
 
-def largest_cluster(function: Function, shape: Shape) -> int:
-    """A size that the kernel requires makes no difference."""
-    return most_blocks_in_cluster(function) if _blocks_per_multiprocessor(function, shape) else 0
+def largest_cluster(
+    thread: Thread, function: Function, shape: Shape, attributes: Attributes
+) -> int:
+    """A size that the kernel requires or allows makes no difference."""
+    _, resident = _checked(thread, function, shape, attributes)
+    return most_blocks_in_cluster(function) if resident else 0
 
 
-def active_clusters(function: Function, shape: Shape) -> int:
+def active_clusters(
+    thread: Thread, function: Function, shape: Shape, attributes: Attributes
+) -> int:
     """An estimate: the true count follows which multiprocessors each chip has lost."""
-    if not (shape.cluster or function.attributes.get(CLUSTER_AXES[0])):
+    cluster, resident = _checked(thread, function, shape, attributes)
+    if not cluster:
         return 0
-    cluster = with_checked_cluster(function, shape).cluster
-    assert cluster
     size, profile = math.prod(cluster), function.attributes.profile
     groups = profile.sm_partition
     usable = profile.attributes["MULTIPROCESSOR_COUNT"]
     if size > groups.fine_alignment:
         usable = min(usable, groups.coscheduled_groups * groups.minimum)
-    return usable * min(_blocks_per_multiprocessor(function, shape), _MOST_CLUSTERED_BLOCKS) // size
+    return usable * min(resident, _MOST_CLUSTERED_BLOCKS) // size
 
 
 def _clustered(thread: Thread, value: int) -> Function:
@@ -111,17 +125,11 @@ def _clustered(thread: Thread, value: int) -> Function:
     return find_function(thread, value, thread.context())
 
 
-def configured(shape: Shape, attributes: Sequence[tuple[int, Any]]) -> Shape:
-    for attribute, value in attributes:
-        shape = apply_attribute(shape, {}, attribute, value)
-    return shape
-
-
 @driver_call()
 def cuOccupancyMaxPotentialClusterSize(thread: Thread, function: int, config: Struct) -> int:
-    return largest_cluster(_clustered(thread, function), configured(*read_config(config)))
+    return largest_cluster(thread, _clustered(thread, function), *read_config(config))
 
 
 @driver_call()
 def cuOccupancyMaxActiveClusters(thread: Thread, function: int, config: Struct) -> int:
-    return active_clusters(_clustered(thread, function), configured(*read_config(config)))
+    return active_clusters(thread, _clustered(thread, function), *read_config(config))

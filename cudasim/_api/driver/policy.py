@@ -3,7 +3,7 @@
 from cudasim._api.arguments import Current, OutStruct, Scope, Top
 from cudasim._api.declarations import Needs, driver_call
 from cudasim._api.driver.devices import SM_COUNT_AFFINITY
-from cudasim._model.policy import MAP_HOST, Limit, check_cache_preference, check_context_flags
+from cudasim._model.policy import MAP_HOST, check_cache_preference, check_context_flags
 from cudasim._model.status import Status, require
 from cudasim._model.work import Blocking
 
@@ -30,7 +30,7 @@ def cuCtxGetLimit(context: Current, limit: int) -> int:
 
 @driver_call(twin="cudaDeviceSetLimit cudaThreadSetLimit", unsafe_in_capture=True)
 def cuCtxSetLimit(context: Current, limit: int, value: int) -> Blocking[None]:
-    if limit == Limit.STACK_SIZE and value != context.policy.limit(limit):
+    if context.policy.replaces_stacks(limit, value):
         yield from context.drain()  # running kernels use the stacks that it replaces
         require(context.alive, Status.CONTEXT_IS_DESTROYED)  # a fault goes unreported
     context.policy.set_limit(limit, value)
@@ -52,7 +52,7 @@ def cuCtxGetSharedMemConfig(_: Current) -> int:
     return _FOUR_BYTE_BANKS
 
 
-@driver_call(twin="cudaDeviceSetSharedMemConfig")
+@driver_call(twin="cudaDeviceSetSharedMemConfig", unsafe_in_capture=True)
 def cuCtxSetSharedMemConfig(_: Current, bank_size: int) -> None:
     """Every GPU that CUDA 12 supports has fixed banks."""
     require(0 <= bank_size <= 2)

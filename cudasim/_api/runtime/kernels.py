@@ -1,21 +1,31 @@
 """Kernels, as the runtime names them: by a library's handle, or by a driver function's."""
 
-from collections.abc import Sequence
-from typing import Any
+import inspect
+from typing import Annotated
 
 from cudasim._api.arguments import (
     NullStream,
     OptionalStruct,
     OutStruct,
+    Resolved,
     StreamHandle,
     Struct,
     array_at,
 )
-from cudasim._api.declarations import CUDA_13_2, Needs, runtime_call, with_older_form
+from cudasim._api.declarations import (
+    CUDA_13_2,
+    DECLARATIONS,
+    Body,
+    Needs,
+    declare_with_parameters,
+    runtime_call,
+)
 from cudasim._api.driver import functions
-from cudasim._api.driver.functions import RuntimeFunction
+from cudasim._api.driver.functions import RuntimeFunction, RuntimeKernel, find_function
+from cudasim._api.driver.launch_attributes import Attributes
 from cudasim._api.driver.launches import launch
-from cudasim._api.driver.occupancy import Occupant, active_clusters, configured, largest_cluster
+from cudasim._api.driver.occupancy import Occupant, active_clusters, largest_cluster
+from cudasim._host_code import KERNELS
 from cudasim._model.function_attributes import Attribute
 from cudasim._model.launches import BeyondDevice, Shape
 from cudasim._model.machine import Device
@@ -65,9 +75,9 @@ def cudaFuncSetSharedMemConfig(function: RuntimeFunction, bank_size: int) -> Non
     functions.cuFuncSetSharedMemConfig(function, bank_size)
 
 
-@runtime_call()
-def cudaFuncGetName(function: RuntimeFunction) -> int:
-    return functions.cuFuncGetName(function)
+@runtime_call(needs=Needs.INIT)
+def cudaFuncGetName(kernel: RuntimeKernel) -> int:
+    return functions.cuKernelGetName(kernel)
 
 
 @runtime_call()
@@ -89,24 +99,38 @@ def cudaKernelSetAttributeForDevice(
     kernel.attributes(device).set(attribute, value)
 
 
-def _attributes(config: Struct) -> list[tuple[int, Any]]:
+def _attributes(config: Struct) -> Attributes:
     entries = array_at("cudaLaunchAttribute", config.attrs, config.numAttrs)
     return [(entry.id, entry.val) for entry in entries]
 
 
-def _shape(config: Struct) -> Shape:
+def _read_config(config: Struct) -> tuple[Shape, Attributes]:
     grid, block = ((it.x, it.y, it.z) for it in (config.gridDim, config.blockDim))
-    return configured(Shape(grid, block, config.dynamicSmemBytes), _attributes(config))
+    return Shape(grid, block, config.dynamicSmemBytes), _attributes(config)
 
 
 @runtime_call(errors=functions.BAD_FUNCTION)
-def cudaOccupancyMaxPotentialClusterSize(function: Occupant, config: Struct) -> int:
-    return largest_cluster(function, _shape(config))
+def cudaOccupancyMaxPotentialClusterSize(thread: Thread, function: Occupant, config: Struct) -> int:
+    return largest_cluster(thread, function, *_read_config(config))
 
 
 @runtime_call(errors=functions.BAD_FUNCTION)
-def cudaOccupancyMaxActiveClusters(function: Occupant, config: Struct) -> int:
-    return active_clusters(function, _shape(config))
+def cudaOccupancyMaxActiveClusters(thread: Thread, function: Occupant, config: Struct) -> int:
+    return active_clusters(thread, function, *_read_config(config))
+
+
+def _in_current_context(thread: Thread, value: int) -> int:
+    return find_function(thread, value).handle if value in KERNELS else value
+
+
+def _with_form_of_12(body: Body) -> Body:
+    """That takes a host function's code from the current context, and not from the stream's."""
+    name, parameters = f"{body.__name__}_12", dict(inspect.signature(body).parameters)
+    resolved = Annotated[int, Resolved(_in_current_context)]
+    parameters["function"] = parameters["function"].replace(annotation=resolved)
+    declare_with_parameters(name, body, list(parameters.values()))
+    DECLARATIONS[name] = DECLARATIONS[name]._replace(errors=_ERRORS_IN_12)
+    return body
 
 
 def _launch(
@@ -118,7 +142,7 @@ def _launch(
     shared: int,
     stream: int,
     cooperative: bool = False,
-    attributes: Sequence[tuple[int, Any]] = (),
+    attributes: Attributes = (),
 ) -> None:
     if not function:
         raise CudaError(Status.INVALID_DEVICE_FUNCTION)
@@ -126,7 +150,7 @@ def _launch(
     launch(thread, function, shape, stream, pointers, 0, attributes)
 
 
-@with_older_form("cudaLaunchKernel_12", _ERRORS_IN_12)
+@_with_form_of_12
 @runtime_call()
 def cudaLaunchKernel(
     thread: Thread,
@@ -140,7 +164,7 @@ def cudaLaunchKernel(
     _launch(thread, function, grid, block, pointers, shared, stream)
 
 
-@with_older_form("cudaLaunchCooperativeKernel_12", _ERRORS_IN_12)
+@_with_form_of_12
 @runtime_call()
 def cudaLaunchCooperativeKernel(
     thread: Thread,
@@ -154,7 +178,7 @@ def cudaLaunchCooperativeKernel(
     _launch(thread, function, grid, block, pointers, shared, stream, cooperative=True)
 
 
-@with_older_form("cudaLaunchKernelExC_12", _ERRORS_IN_12)
+@_with_form_of_12
 @runtime_call()
 def cudaLaunchKernelExC(
     thread: Thread, null: NullStream, config: Struct, function: int, pointers: int

@@ -1,5 +1,7 @@
 """The calls that name a __device__, __constant__ or __managed__ variable, or a host function."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, TypeAlias
 
 from cudasim._api.arguments import Resolved
@@ -7,27 +9,32 @@ from cudasim._api.declarations import Needs, runtime_call
 from cudasim._api.driver.functions import BAD_FUNCTION, FunctionOrKernel
 from cudasim._api.host_code import find_kernel, find_variable
 from cudasim._api.runtime.copies import cudaMemcpy
-from cudasim._api.transfer_calls import CopyPlan, copy_call
+from cudasim._api.transfer_calls import NO_COPY, CopyPlan, copy_call
 from cudasim._model.allocations import Allocation
 from cudasim._model.process import Process
 from cudasim._model.status import CudaError, Status, require
 
-Symbol: TypeAlias = Annotated[Allocation, Resolved(find_variable)]
+Variable: TypeAlias = Annotated[Allocation, Resolved(find_variable)]
+Symbol: TypeAlias = Annotated[
+    Callable[[], Allocation], Resolved(lambda thread, value: partial(find_variable, thread, value))
+]
+"""For a copy, which does not look its variable up if it is empty."""
 
 _TO_DEVICE, _FROM_DEVICE, _WITHIN_DEVICE, _INFERRED = 1, 2, 3, 4
 
 
 @runtime_call()
-def cudaGetSymbolAddress(variable: Symbol) -> int:
+def cudaGetSymbolAddress(variable: Variable) -> int:
     return variable.address
 
 
 @runtime_call()
-def cudaGetSymbolSize(variable: Symbol) -> int:
+def cudaGetSymbolSize(variable: Variable) -> int:
     return variable.size
 
 
-def _part(variable: Allocation, size: int, offset: int, kind: int, natural_kind: int) -> int:
+def _part(find: Symbol, size: int, offset: int, kind: int, natural_kind: int) -> int:
+    variable = find()
     require(offset + size <= variable.size)
     require(kind in (natural_kind, _WITHIN_DEVICE, _INFERRED), Status.INVALID_MEMCPY_DIRECTION)
     return variable.address + offset
@@ -35,6 +42,8 @@ def _part(variable: Allocation, size: int, offset: int, kind: int, natural_kind:
 
 @copy_call("cudaMemcpyToSymbolAsync")
 def cudaMemcpyToSymbol(target: Symbol, source: int, size: int, offset: int, kind: int) -> CopyPlan:
+    if not size:
+        return NO_COPY
     return cudaMemcpy(_part(target, size, offset, kind, _TO_DEVICE), source, size, kind)
 
 
@@ -42,6 +51,8 @@ def cudaMemcpyToSymbol(target: Symbol, source: int, size: int, offset: int, kind
 def cudaMemcpyFromSymbol(
     target: int, source: Symbol, size: int, offset: int, kind: int
 ) -> CopyPlan:
+    if not size:
+        return NO_COPY
     return cudaMemcpy(target, _part(source, size, offset, kind, _FROM_DEVICE), size, kind)
 
 
