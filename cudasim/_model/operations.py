@@ -175,9 +175,12 @@ class AwaitEvent(OnEvent):
     node_type: ClassVar[NodeType] = NodeType.EVENT_WAIT
 
     def submit(self, stream: Stream) -> None:
-        """Unlike work, a wait does not itself queue behind the legacy stream."""
+        """Unlike work, a wait in a blocking stream does not queue behind the legacy stream."""
         stream.context.process.pools.frees.wait(stream, self.event)
-        if records := self.event.records():
+        records = self.event.records()
+        if stream.legacy:
+            stream.submit(Work(), records)
+        elif records:
             wait = Work()
             wait.stream, wait.after = stream, records
             stream.context.process.scheduler.enqueue(wait)
@@ -185,6 +188,15 @@ class AwaitEvent(OnEvent):
 
 Condition = Callable[[int, int, int], object]
 """Given the word, the caller's value and a mask of the word's bits."""
+
+
+@define(eq=False)
+class _WordWait(Gate):
+    _touch: Callable[[], None]
+
+    def run(self) -> bool:
+        self._touch()
+        return True
 
 
 class WordAccess(NamedTuple):
@@ -196,24 +208,40 @@ class WordAccess(NamedTuple):
 
     def work(self, context: Context) -> Work:
         address, size, value, condition = self
+        process = context.process
         require(address % size == 0)
-        allocation = context.process.memory.find(address)
-        if allocation is None or allocation.kind is Kind.MANAGED_MEMORY:
+        allocation = process.memory.find(address)
+        if allocation is None or allocation.kind in (Kind.MANAGED_MEMORY, Kind.POOL_MEMORY):
             raise CudaError(Status.INVALID_VALUE)
-        word = Region.of_device(context.process.memory, address, size, write=False)
+        word = Region.inside(allocation, address, 1, write=False)  # the rest may lie beyond it
+        word.pieces[0] = word.pieces[0]._replace(size=size)
+        is_writable = allocation.block.writable
+
+        def is_lost() -> bool:
+            return process.memory.overlapping(address) is None
+
+        def touch() -> None:
+            """Only the device finds out that it cannot."""
+            cause = f"a stream used the word at {address:#x}"
+            if is_lost():
+                process.fail(Status.LAUNCH_FAILED, f"{cause}, which is no longer mapped")
+            elif condition is None and not is_writable:
+                process.fail(Status.LAUNCH_FAILED, f"{cause}, which it may only read")
+            elif condition is None and word.still_exists():
+                word.write(value.to_bytes(size, "little"))
+
         if condition is None:
-            if not allocation.block.writable:  # only the device finds that out
-                cause = f"a stream wrote the word at {address:#x}, which it may only read"
-                return Action(lambda: context.process.fail(Status.LAUNCH_FAILED, cause))
-            content = value.to_bytes(size, "little")
-            return Action(lambda: word.write(content) if word.still_exists() else None)
+            return Action(touch)
 
         def is_open() -> bool:
-            if not word.still_exists():
-                return False
-            return bool(condition(int.from_bytes(word.read(size), "little"), value, 256**size - 1))
+            if is_lost():
+                return True
+            return word.still_exists() and bool(
+                condition(int.from_bytes(word.read(size), "little"), value, 256**size - 1)
+            )
 
-        return Gate(is_open, f"a stream's wait for the word at {address:#x}, which nothing has set")
+        description = f"a stream's wait for the word at {address:#x}, which nothing has set"
+        return _WordWait(is_open, description, touch)
 
 
 @define(eq=False)
@@ -226,8 +254,8 @@ class AccessWords(InContext):
     """The caller's own description, which a graph node hands back."""
 
     def check(self) -> None:
-        for access in self.accesses:
-            access.work(self.context)
+        """The driver looks at a node's memory only when it is launched."""
+        require(all(access.address % access.size == 0 for access in self.accesses))
 
     def submit(self, stream: Stream) -> None:
         """Even an empty batch takes a place in its stream."""

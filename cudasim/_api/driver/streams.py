@@ -7,9 +7,12 @@ from cudasim._api.arguments import (
     OptionalOutAddress,
     OutStruct,
     Scope,
+    StreamHandle,
     Struct,
+    find_stream,
 )
 from cudasim._api.declarations import Needs, driver_call
+from cudasim._api.driver.launch_attributes import check_hint
 from cudasim._api.outputs import overwrite, write_value
 from cudasim._model.context import Context
 from cudasim._model.graphs.capture import refuse_unsafe_call
@@ -116,33 +119,31 @@ def cuStreamGetCtx_v2(stream: Stream, home: OptionalOutAddress, green: OptionalO
 
 @driver_call(twin="cudaStreamGetAttribute")
 def cuStreamGetAttribute(stream: Stream, attribute: int, value: OutStruct) -> None:
-    require(attribute == _PRIORITY or attribute in _DEFAULT_ATTRIBUTES)
+    stream.capturing()
     if attribute == _PRIORITY:
         value.priority = stream.priority
-    else:
-        overwrite(value, stream.attributes.get(attribute, _DEFAULT_ATTRIBUTES[attribute]))
+        return
+    require(attribute in _DEFAULT_ATTRIBUTES)
+    overwrite(value, stream.attributes.get(attribute, _DEFAULT_ATTRIBUTES[attribute]))
 
 
 @driver_call(twin="cudaStreamSetAttribute")
 def cuStreamSetAttribute(stream: Stream, attribute: int, value: Struct) -> None:
-    device = stream.context.device.profile.attributes
+    stream.capturing()
     if attribute == _PRIORITY:
         stream.priority = _clamped(stream.context, value.priority)
         return
-    if attribute == _ACCESS_POLICY:
-        window = value.accessPolicyWindow
-        require(window.num_bytes <= device["MAX_ACCESS_POLICY_WINDOW_SIZE"])
-        require(0 <= window.hitRatio <= 1 and 0 <= window.missProp <= 1)
-    elif attribute == _SYNCHRONISATION_POLICY:
-        require(1 <= value.syncPolicy <= 4)
-    elif attribute == _DOMAIN_MAP:
-        require(max(bytes(value.memSyncDomainMap)) < device["MEM_SYNC_DOMAIN_COUNT"])
-    else:
-        require(attribute == _DOMAIN and value.memSyncDomain in (0, 1))
+    require(attribute in _DEFAULT_ATTRIBUTES)
+    require(attribute != _SYNCHRONISATION_POLICY or 1 <= value.syncPolicy <= 4)
+    check_hint(stream.context.device, attribute, value)
     stream.attributes[attribute] = bytes(value)[: len(_DEFAULT_ATTRIBUTES[attribute])]
 
 
 @driver_call(twin="cudaStreamCopyAttributes")
-def cuStreamCopyAttributes(target: Stream, source: Stream) -> None:
-    require(target.context.home is source.context.home)
+def cuStreamCopyAttributes(thread: Thread, target: Stream, handle: StreamHandle) -> None:
+    """A green context counts as another than its primary."""
+    target.capturing()
+    source = find_stream(thread, handle)
+    source.capturing()
+    require(target.context is source.context)
     target.attributes, target.priority = dict(source.attributes), source.priority
