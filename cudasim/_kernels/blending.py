@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from cudasim._kernels.formats import F16, F32, Format, flush, narrow, widen
 from cudasim._kernels.ir import Code, Value
 from cudasim._kernels.layout import Record
-from cudasim._kernels.texels import as_fraction, from_half, is_any
+from cudasim._kernels.texels import as_fraction, from_half, is_any, is_fraction
 from cudasim._kernels.textures import FRACTION_BITS, ONE, Encoding
 
 _MOST_SQUARES = 4  # two slices, on each of two levels
 _CORNERS = 4
 _GUARD_BITS = 4
+_SRGB_BITS = 7  # those of its table, with none to guard them
 _NORMAL = 1 << F32.mantissa
 _F64_MANTISSA, _F64_BIAS = 52, 1023
 
@@ -25,12 +26,12 @@ def passes_unchanged(texel: Value, texture: Record) -> Value:
     is_usual_float = usual[0] & usual[1] & usual[2] & usual[3]
     encoding = texture.encoding
     is_float = is_any(encoding, Encoding.HALF, Encoding.FLOAT)
-    return is_float.select(is_usual_float, encoding.ne(Encoding.SNORM))
+    return is_float.select(is_usual_float, ~is_any(encoding, Encoding.SNORM, Encoding.PACKED))
 
 
-def _cut(value: Value, exponent: Value, format: Format, rounding: str) -> Value:
-    """Without what lies below the guard bits of a number that has this f32 exponent."""
-    place = exponent.resize(64) - (F32.bias + format.mantissa + _GUARD_BITS)
+def _cut(value: Value, exponent: Value, bits: Value, rounding: str) -> Value:
+    """With only so many bits below the first of a number that has this f32 exponent."""
+    place = (exponent - bits - F32.bias).resize(64, signed=True)
     step, per_step = (power + _F64_BIAS << _F64_MANTISSA for power in (place, -place))
     return (value * per_step.reinterpret("double")).intrinsic(rounding) * step.reinterpret("double")
 
@@ -58,13 +59,15 @@ class Footprint:
         count.store(count.load("i32") + 1)
 
     def blend(self, texture: Record) -> Value:
-        code, encoding = self._code, texture.encoding
+        code = self._code
         result, word = code.variable("i128", 0), code.variable("i32")
         with code.count(texture.channels) as channel:
+            is_srgb = channel < texture.srgb_channels
+            encoding = is_srgb.select(Encoding.HALF, texture.encoding)
             with code.when(encoding.eq(Encoding.FLOAT)):
-                word.value = flush(self._blend_floats(channel, F32), F32)
+                word.value = flush(self._blend_floats(channel, F32, is_srgb), F32)
             with code.when(encoding.eq(Encoding.HALF)):
-                word.value = from_half(self._blend_floats(channel, F16))
+                word.value = from_half(self._blend_floats(channel, F16, is_srgb))
             with code.when(~is_any(encoding, Encoding.HALF, Encoding.FLOAT)):
                 word.value = self._blend_integers(texture, channel)
             result.value |= word.value.resize(128) << (channel * 32).resize(128)
@@ -78,9 +81,11 @@ class Footprint:
             word = self._texels.plus(index * 16 + channel * 4).load("i32")
             yield word, self._weights.plus(index * 4).load("i32")
 
-    def _blend_floats(self, channel: Value, format: Format) -> Value:
+    def _blend_floats(self, channel: Value, format: Format, is_srgb: Value) -> Value:
         """A square's texels are aligned to its largest and cut off, and then so are the squares."""
         code, least = self._code, F32.bias - format.bias + 1
+        guarded = channel.like(format.mantissa + _GUARD_BITS)
+        kept = is_srgb.select(_SRGB_BITS, guarded)
         sums, greatest = (
             code.variable(f"[{_MOST_SQUARES} x double]").pointer,
             code.variable("i32", 0),
@@ -92,7 +97,7 @@ class Footprint:
                 exponent.value = exponent.value.max(weight.ne(0).select(own, 0))
             with self._corners(square, channel) as (word, weight):
                 value = widen(flush(word, F32), F32)
-                cut = weight.eq(0).select(0.0, _cut(value, exponent.value, format, "trunc"))
+                cut = weight.eq(0).select(0.0, _cut(value, exponent.value, kept, "trunc"))
                 is_finite = (word & F32.nan) < F32.beyond_finite
                 part.value += is_finite.select(cut * weight.convert("sitofp", "double"), value)
             sums.plus(square * 8).store(part.value)
@@ -101,7 +106,7 @@ class Footprint:
         with code.count(self._squares.value) as square:
             # Squares shift by whole hexadecimal digits.
             loaded = sums.plus(square * 8).load("double")
-            total.value += _cut(loaded, greatest.value & -4, format, "floor")
+            total.value += _cut(loaded, greatest.value & -4, guarded, "floor")
         return narrow(total.value * (1 / ONE), format, "rna", False)
 
     def _blend_integers(self, texture: Record, channel: Value) -> Value:
@@ -113,7 +118,7 @@ class Footprint:
             word, weight = corner
             value = is_signed.select(word.resize(64, signed=True), word.resize(64))
             cell.value += value * weight.resize(64)
-        total, is_byte = cell.value, texture.channel_bytes.eq(1)
+        total, is_byte = cell.value, texture.channel_bytes.eq(1) & encoding.ne(Encoding.PACKED)
 
         def rounded(value: Value, bits: int) -> Value:
             return (value + (1 << bits - 1)).shift_right(bits, signed=True).resize(32)
@@ -125,4 +130,4 @@ class Footprint:
         largest = is_signed.select(mean.like(0x7FFF), 0xFFFF)
         fraction = as_fraction(is_byte.select(stretched, mean), largest)
         whole = texture.channel_bytes.eq(4).select((total >> FRACTION_BITS).resize(32), mean)
-        return is_any(encoding, Encoding.UNORM, Encoding.SNORM).select(fraction, whole)
+        return is_fraction(encoding).select(fraction, whole)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cudasim._kernels import cubemaps
 from cudasim._kernels.blending import Footprint, passes_unchanged
 from cudasim._kernels.ir import Value, join, outlined
 from cudasim._kernels.layout import Record
-from cudasim._kernels.texels import Unit, addressed, as_result, texel_at
+from cudasim._kernels.texels import OUTSIDE, Unit, addressed, as_result, texel_at
 from cudasim._kernels.textures import FINE_BITS, FRACTION_BITS, ONE, AddressMode, Level
 
 # From here on every f32 is even, so all wrap and mirror alike.
@@ -40,13 +41,22 @@ def _position(texture: Record, axis: int, size: Value, scaled: Value, linear: Va
 
 
 def _axes(
-    texture: Record, level: Value, layer: Value, coordinates: Sequence[Value], *, gathers: bool
+    texture: Record,
+    level: Value,
+    layer: Value,
+    coordinates: Sequence[Value],
+    *,
+    gathers: bool,
+    seams: Value | None = None,
 ) -> list[_Axis]:
+    """Where there are `seams` to cross, an index beyond the edge is `OUTSIDE`."""
     zero, linear = layer.like(0), texture.linear.ne(0) | gathers
     axes = [_Axis((index, index), zero.resize(32)) for index in (zero, zero, layer)]
     for axis, coordinate in enumerate(coordinates):
         size = Record(level, Level).cell("sizes", axis).value
         mode = texture.cell("address_modes", axis).value
+        if seams is not None:
+            mode = seams.select(AddressMode.BORDER, mode)
         scaled = (_bounded(coordinate, _FARTHEST) * _FINE_STEPS).intrinsic("floor")
         fixed = _position(texture, axis, size, scaled, linear)
         if not gathers:
@@ -87,17 +97,47 @@ def _add_corners(
             footprint.add(texel_at(unit, level, *place), _weight(total, axes, *sides))
 
 
-def sample(unit: Unit, detail: Value | None, layer: Value, coordinates: Sequence[Value]) -> Value:
+def _add_corners_across_seams(
+    footprint: Footprint, unit: Unit, level: Value, axes: Sequence[_Axis], total: Value
+) -> None:
+    """Three faces meet at a cube's corner, and share the weight of the texel that is missing."""
+    code, size, front = (
+        level.code,
+        Record(level, Level).cell("sizes").value,
+        level.code.constant("i1", 0),
+    )
+    missing_sides = [axis.indices[1].eq(OUTSIDE) for axis in axes[:2]]
+    beyond = [(axis.indices[0] | axis.indices[1]).eq(OUTSIDE) for axis in axes[:2]]
+    missing = (beyond[0] & beyond[1]).select(_weight(total, axes, *missing_sides, front), 0)
+    third = (missing + 1) // 3
+    footprint.start_square()
+    with code.count(total.like(2)) as y, code.count(total.like(2)) as x:
+        sides = [x.ne(0), y.ne(0)]
+        place = [s.select(a.indices[1], a.indices[0]) for s, a in zip(sides, axes, strict=False)]
+        outside = [index.eq(OUTSIDE) for index in place]
+        place = [
+            (out & s).select(size, at) for out, s, at in zip(outside, sides, place, strict=True)
+        ]
+        extra = (outside[0] | outside[1]).select(third, missing - third * 2)
+        with code.when(~(outside[0] & outside[1])):
+            found = cubemaps.folded(place[0], place[1], axes[2].indices[0], size)
+            weight = _weight(total, axes, *sides, front) + extra
+            footprint.add(texel_at(unit, level, *found), weight)
+
+
+def sample(
+    unit: Unit, detail: Value | None, layer: Value, coordinates: Sequence[Value], *, is_cube: bool
+) -> Value:
     """`detail` is the level of detail that the kernel asks for. The bias applies only to that."""
     wanted = layer.code.constant("i32", 0)
     if detail is not None:
         wanted = (_bounded(detail, _FARTHEST_LEVEL) * ONE).convert("fptosi", "i32")
         wanted += unit.texture.level_bias
-    return _sample_quickly(wanted, layer, *unit, *coordinates)
+    return _sample_quickly(wanted, layer, is_cube, *unit, *coordinates)
 
 
 @outlined
-def _sample_quickly(detail: Value, layer: Value, *parts: Value) -> Value:
+def _sample_quickly(detail: Value, layer: Value, is_cube: bool, *parts: Value) -> Value:
     """Most samples are one texel, inside a texture of one level."""
     code, unit, coordinates = layer.code, Unit(*parts[:5]), parts[5:]
     texture, indices = unit.texture, [layer.like(0), layer.like(0), layer]
@@ -124,7 +164,7 @@ def _sample_quickly(detail: Value, layer: Value, *parts: Value) -> Value:
         give_up_if(~passes_unchanged(texel, texture))
     code.ret(as_result(texel, unit.descriptor))
     code.place(harder)
-    return _sample(detail, layer, *parts)
+    return _sample(detail, layer, is_cube, *parts)
 
 
 def _out_of_line(unit: Unit, dimensions: int) -> None:
@@ -136,20 +176,28 @@ def _out_of_line(unit: Unit, dimensions: int) -> None:
 
 
 @outlined
-def _sample(detail: Value, layer: Value, *parts: Value) -> Value:
+def _sample(detail: Value, layer: Value, is_cube: bool, *parts: Value) -> Value:
     code, unit, coordinates = layer.code, Unit(*parts[:5]), parts[5:]
     _out_of_line(unit, len(coordinates))
     texture, footprint = unit.texture, Footprint(code)
     detail = detail.max(texture.lowest_level, signed=True).min(texture.highest_level, signed=True)
     detail = texture.linear_levels.ne(0).select(detail, detail + ONE // 2 & -ONE)
     between = detail & ONE - 1
+    seams = texture.is_seamless.ne(0) & texture.linear.ne(0) if is_cube else None
     with code.count(between.ne(0).resize(32) + 1) as step:
         level = texture.address("levels", (detail >> FRACTION_BITS) + step)
-        axes = _axes(texture, level, layer, coordinates, gathers=False)
+        axes = _axes(texture, level, layer, coordinates, gathers=False, seams=seams)
         with code.when((between | texture.linear).eq(0)):
             only = texel_at(unit, level, *(axis.indices[0] for axis in axes))
             code.ret(as_result(only, unit.descriptor))
-        _add_corners(footprint, unit, level, axes, step.eq(0).select(-between + ONE, between))
+        total = step.eq(0).select(-between + ONE, between)
+        if seams is None:
+            _add_corners(footprint, unit, level, axes, total)
+        else:
+            with code.when(seams):
+                _add_corners_across_seams(footprint, unit, level, axes, total)
+            with code.when(~seams):
+                _add_corners(footprint, unit, level, axes, total)
     return footprint.blend(texture)
 
 
@@ -168,36 +216,22 @@ def _gather(layer: Value, channel: int, *parts: Value) -> Value:
         texel_at(unit, level, across.indices[x], down.indices[y], layer)
         for x, y in ((0, 1), (1, 1), (1, 0), (0, 0))
     ]
-    return as_result(join([texel.split(32)[channel] for texel in texels]), unit.descriptor)
+    return join([as_result(texel, unit.descriptor).split(32)[channel] for texel in texels])
 
 
 def fetch(unit: Unit, layer: Value, indices: Sequence[Value]) -> Value:
     """The texel at whole coordinates. Outside the texture it is zero, whatever the address mode."""
     zero = layer.like(0)
-    return _fetch(*indices, *(zero, zero, layer)[len(indices) :], *unit)
+    return _fetch(*indices, *(zero, zero, layer)[len(indices) :], len(indices), *unit)
 
 
 @outlined
-def _fetch(x: Value, y: Value, z: Value, *parts: Value) -> Value:
+def _fetch(x: Value, y: Value, z: Value, count: int, *parts: Value) -> Value:
     code, unit = x.code, Unit(*parts)
-    level = unit.texture.record("levels", 0)
+    level, dimensions = unit.texture.record("levels", 0), unit.texture.dimensions
+    with code.when(dimensions > 2 if count == 1 else dimensions.ne(count), rare=True):
+        code.ret(code.constant("i128", 0))
     for axis, index in enumerate((x, y, z)):
         with code.when(index >= level.cell("sizes", axis).value):
             code.ret(code.constant("i128", 0))
     return as_result(texel_at(unit, level.pointer, x, y, z), unit.descriptor)
-
-
-def cube_face(x: Value, y: Value, z: Value) -> tuple[Value, list[Value]]:
-    """The face that a direction points at, and the place on it."""
-    size_x, size_y, size_z = (each.intrinsic("fabs") for each in (x, y, z))
-    on_z = (size_z >= size_x) & (size_z >= size_y)
-    on_y = ~on_z & (size_y >= size_x)
-    major = on_z.select(z, on_y.select(y, x))
-    back = major < 0.0
-    across = on_z.select(back.select(-x, x), on_y.select(x, back.select(z, -z)))
-    down = on_y.select(back.select(-z, z), -y)
-    face = on_z.resize(64) * 4 + on_y.resize(64) * 2 + back.resize(64)
-    scale = major.eq(0.0).select(0.0, major.like(1.0) / major.intrinsic("fabs"))
-    # Cut to fixed point first, so that moving the origin rounds nothing.
-    steps = [(each * scale * 2.0 ** (FINE_BITS - 1)).intrinsic("floor") for each in (across, down)]
-    return face, [each * 2.0**-FINE_BITS + 0.5 for each in steps]

@@ -9,6 +9,7 @@ from cudasim._kernels.layout import Access, Record
 from cudasim._kernels.textures import AddressMode, Descriptor, Encoding, Level
 
 OUTSIDE = -1
+_TEN_BITS = 0x3FF
 
 
 class Unit(NamedTuple):
@@ -30,6 +31,10 @@ def is_any(value: Value, *choices: int) -> Value:
     for choice in choices[1:]:
         found |= value.eq(choice)
     return found
+
+
+def is_fraction(encoding: Value) -> Value:
+    return is_any(encoding, Encoding.UNORM, Encoding.SNORM, Encoding.PACKED)
 
 
 @outlined
@@ -89,6 +94,10 @@ def _narrow_texel(source: Value, descriptor: Value) -> Value:
     code, texture = source.code, Record(descriptor, Descriptor)
     code.attributes = "nounwind noinline"
     encoding, texel = texture.encoding, code.variable("i128", 0)
+    with code.when(encoding.eq(Encoding.PACKED)):
+        packed = source.load("i32")
+        colours = [packed >> low & _TEN_BITS for low in (0, 10, 20)]
+        code.ret(join([*(it << 6 | it >> 4 for it in colours), (packed >> 30) * 0x5555]))
     is_signed = is_any(encoding, Encoding.SIGNED, Encoding.SNORM)
     with code.count(texture.channels) as channel:
         word = code.variable("i32")
@@ -98,6 +107,8 @@ def _narrow_texel(source: Value, descriptor: Value) -> Value:
                 word.value = is_signed.select(bits.resize(32, signed=True), bits.resize(32))
         with code.when(encoding.eq(Encoding.HALF)):
             word.value = from_half(word.value)
+        with code.when(channel < texture.srgb_channels):
+            word.value = texture.srgb_table.plus(word.value * 4).load("i32")
         texel.value |= word.value.resize(128) << (channel * 32).resize(128)
     return texel.value
 
@@ -119,15 +130,23 @@ def as_fraction(integer: Value, largest: Value) -> Value:
 def as_result(texel: Value, descriptor: Value) -> Value:
     """What a kernel gets for a texel that is not filtered."""
     code, texture = texel.code, Record(descriptor, Descriptor)
-    with code.when(is_any(texture.encoding, Encoding.UNORM, Encoding.SNORM)):
+    with code.when(is_fraction(texture.encoding)):
         code.ret(_as_fractions(texel, descriptor))
     return texel
 
 
 @outlined
 def _as_fractions(texel: Value, descriptor: Value) -> Value:
-    texture = Record(descriptor, Descriptor)
-    texel.code.attributes = "nounwind noinline"
+    code, texture, words = texel.code, Record(descriptor, Descriptor), texel.split(32)
+    code.attributes = "nounwind noinline"
+    with code.when(texture.encoding.eq(Encoding.PACKED)):
+        colours = [as_fraction(word >> 6, word.like(_TEN_BITS)) for word in words[:3]]
+        code.ret(join([*colours, as_fraction(words[3], words[3].like(0xFFFF))]))
     bits = texture.channel_bytes * 8 - texture.encoding.eq(Encoding.SNORM).resize(32)
     largest = (bits.like(1) << bits) - 1
-    return join([as_fraction(word, largest) for word in texel.split(32)])
+    return join(
+        [
+            (texture.srgb_channels > channel).select(word, as_fraction(word, largest))
+            for channel, word in enumerate(words)
+        ]
+    )

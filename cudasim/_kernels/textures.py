@@ -1,6 +1,6 @@
 """What a texture or surface object tells a kernel, described once for Python and generated code."""
 
-from ctypes import Structure, c_uint32, c_uint64
+from ctypes import Structure, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 
 MAX_LEVELS = 18
@@ -27,6 +27,8 @@ class Encoding(IntEnum):
     SNORM = 3
     HALF = 4
     FLOAT = 5
+    PACKED = 6
+    """Fractions of 10, 10, 10 and 2 bits. Each is stretched to 16 as it is loaded."""
 
 
 class Level(Structure):
@@ -48,6 +50,10 @@ class Descriptor(Structure):
         ("encoding", c_uint32),
         ("channel_bytes", c_uint32),
         ("channels", c_uint32),
+        # So many of the first channels are looked up as they are loaded, and then count as halves.
+        ("srgb_channels", c_uint32),
+        ("srgb_table", c_void_p),
+        ("is_seamless", c_uint32),
         ("normalised", c_uint32),
         ("coordinate_masks", c_uint64 * 3),
         ("linear", c_uint32),

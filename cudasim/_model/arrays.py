@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, ClassVar
 
 from attrs import define, evolve, frozen
 
 from cudasim._model.allocations import Allocation
-from cudasim._model.array_formats import BLOCK_SIDE, FORMATS, VIDEO_FORMATS, Format
+from cudasim._model.array_formats import (
+    BLOCK_SIDE,
+    FORMATS,
+    UNSIGNED_OF_BITS,
+    VIDEO_FORMATS,
+    Format,
+)
 from cudasim._model.handles import Resource
 from cudasim._model.lifetimes import Kind
 from cudasim._model.profile import Profile
@@ -19,7 +26,7 @@ if TYPE_CHECKING:
 LAYERED, SURFACE, CUBEMAP, GATHER = 0x01, 0x02, 0x04, 0x08
 _COLOUR_TARGET = 0x20  # only for memory that a graphics API made
 _SPARSE_OR_DEFERRED = 0xC0
-_FOR_VIDEO = 0x100
+FOR_VIDEO = 0x100
 _ALL_FLAGS = 0x1EF  # that for a depth texture is refused
 
 
@@ -44,7 +51,8 @@ class Shape:
 
     @property
     def row_bytes(self) -> int:
-        return self.elements(self.width) * self.element_bytes
+        """With several planes it has no rows of its own, and so no copy fits."""
+        return 0 if self.encoding.planes else self.elements(self.width) * self.element_bytes
 
     @property
     def rows(self) -> int:
@@ -63,12 +71,14 @@ class Shape:
         return -(-texels // BLOCK_SIDE) if self.encoding.block_bytes else texels
 
     def check(self, profile: Profile, *, mipmapped: bool = False) -> None:
-        if self.format in VIDEO_FORMATS and self.flags & _FOR_VIDEO:
-            raise unsupported(f"an array of the video format {self.format:#x}")
         require(self.format in FORMATS and self.encoding.allows(self.channels))
         require(self.width and not self.flags & ~_ALL_FLAGS)
         if self.flags & _SPARSE_OR_DEFERRED:
             raise unsupported("an array that is sparse or mapped later")
+        if self.format in VIDEO_FORMATS:
+            require(self.flags & FOR_VIDEO and self.height and (self._is_stacked or not self.depth))
+        for plane in self.encoding.planes:
+            require(not self.width % plane.across and not self.height % plane.down)
         if self.encoding.block_bytes:
             require(self.height)
             require(not self.flags & SURFACE, Status.NOT_SUPPORTED)
@@ -95,6 +105,18 @@ class Shape:
 
         depth = self.depth if self._is_stacked else halved(self.depth)
         return evolve(self, width=halved(self.width), height=halved(self.height), depth=depth)
+
+    def of_planes(self) -> list[Shape]:
+        return [
+            evolve(
+                self,
+                width=max(self.width // plane.across, 1),
+                height=max(self.height // plane.down, 1),
+                format=UNSIGNED_OF_BITS[self.encoding.channel_bits],
+                channels=plane.channels,
+            )
+            for plane in self.encoding.planes
+        ]
 
     def _bounds(self, profile: Profile, mipmapped: bool) -> list[tuple[int, int, int]]:
         """The largest widths, heights and depths, any one set of which will do."""
@@ -131,9 +153,20 @@ class Array(Resource):
     shape: Shape
     memory: Allocation
     is_level: bool
+    """Or a plane. Either ends only with what it is part of."""
 
     def dispose(self) -> None:
         self.memory.free()
+
+
+@define(eq=False)
+class PlanarArray(Array):
+    """Its `memory` is the first plane's."""
+
+    planes: list[Array]
+
+    def dispose(self) -> None:
+        _destroy_all(self.planes)
 
 
 @define(eq=False)
@@ -144,8 +177,7 @@ class MipmappedArray(Resource):
     levels: list[Array]
 
     def dispose(self) -> None:
-        for level in self.levels:
-            self.context.process.handles.destroy(level)
+        _destroy_all(self.levels)
 
 
 def create_array(context: Context, shape: Shape) -> Array:
@@ -157,16 +189,30 @@ def create_array(context: Context, shape: Shape) -> Array:
 def create_mipmapped_array(context: Context, shape: Shape, levels: int) -> MipmappedArray:
     require(not shape.flags & _COLOUR_TARGET)
     shape.check(context.device.profile, mipmapped=True)
-    mipmap = MipmappedArray(context, [])
-    try:
-        for level in range(min(max(levels, 1), shape.most_levels())):
-            mipmap.levels.append(_new_array(context, shape.at_level(level), is_level=True))
-    except CudaError:
-        mipmap.dispose()
-        raise
+    shapes = map(shape.at_level, range(min(max(levels, 1), shape.most_levels())))
+    mipmap = MipmappedArray(context, _new_parts(context, shapes))
     return context.process.handles.add(mipmap, context)
 
 
+def _new_parts(context: Context, shapes: Iterable[Shape]) -> list[Array]:
+    parts: list[Array] = []
+    try:
+        for shape in shapes:
+            parts.append(_new_array(context, shape, is_level=True))
+    except CudaError:
+        _destroy_all(parts)
+        raise
+    return parts
+
+
+def _destroy_all(parts: list[Array]) -> None:
+    for part in parts:
+        part.context.process.handles.destroy(part)
+
+
 def _new_array(context: Context, shape: Shape, *, is_level: bool) -> Array:
+    if planes := _new_parts(context, shape.of_planes()):
+        whole = PlanarArray(context, shape, planes[0].memory, is_level, planes)
+        return context.process.handles.add(whole, context)
     memory = context.allocate(Kind.INTERNAL_MEMORY, shape.row_bytes * shape.rows * shape.slices)
     return context.process.handles.add(Array(context, shape, memory, is_level), context)

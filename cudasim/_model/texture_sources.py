@@ -8,10 +8,17 @@ from typing import TYPE_CHECKING, NamedTuple
 from attrs import frozen
 
 from cudasim._kernels.textures import Encoding
-from cudasim._model.array_formats import FORMATS, PACKED_10_10_10_2, Number
-from cudasim._model.arrays import CUBEMAP, LAYERED, Array, MipmappedArray
+from cudasim._model.array_formats import (
+    BLOCK_SIDE,
+    FORMATS,
+    PACKED_10_10_10_2,
+    UNSIGNED_OF_BITS,
+    VIDEO_FORMATS,
+    Number,
+)
+from cudasim._model.arrays import CUBEMAP, FOR_VIDEO, LAYERED, Array, MipmappedArray
 from cudasim._model.profile import Profile
-from cudasim._model.status import require, unsupported
+from cudasim._model.status import Status, require, unsupported
 
 if TYPE_CHECKING:
     from cudasim._model.context import Context
@@ -28,7 +35,8 @@ _ENCODINGS = {
 _VIEW_FORMATS = dict(
     enumerate(itertools.product((0x01, 0x08, 0x02, 0x09, 0x03, 0x0A, 0x10, 0x20), (1, 2, 4)), 1)
 )
-_COMPRESSED_VIEWS, _BLOCK_BYTES = range(25, 35), (8, 16)
+_COMPRESSED_VIEWS, _WITH_SHORT_BLOCKS = range(25, 35), (25, 28, 29)
+_MEMORY_FORMATS = {PACKED_10_10_10_2, *(it for it in FORMATS if not FORMATS[it].channels)}
 FACES = 6
 _WORD_BYTES, _WIDEST_TEXEL_BYTES = 4, 16
 
@@ -87,21 +95,24 @@ class View:
 
 
 def texel_of(number: int, channels: int, view: View | None) -> Texel:
-    require(number in FORMATS and FORMATS[number].allows(channels))
+    require(number in FORMATS and FORMATS[number].allows(channels) and number not in VIDEO_FORMATS)
     format = FORMATS[number]
-    if format.block_bytes or number == PACKED_10_10_10_2:
-        raise unsupported(f"a texture or surface of format {number:#x} (compressed or packed)")
-    is_half = format.number is Number.FLOAT and format.channel_bits == 16
-    encoding = Encoding.HALF if is_half else _ENCODINGS[format.number]
-    texel = Texel(encoding, format.channel_bits // 8, channels)
-    if view is None:
-        return texel
-    if view.format in _COMPRESSED_VIEWS and texel.size in _BLOCK_BYTES:
-        raise unsupported("a view of compressed texels")
-    require(view.format in _VIEW_FORMATS)
-    viewed = texel_of(*_VIEW_FORMATS[view.format], None)
-    require(viewed.size == texel.size)
-    return viewed
+    if view is not None and view.format not in _COMPRESSED_VIEWS:
+        require(view.format in _VIEW_FORMATS and not format.block_bytes)
+        viewed = texel_of(*_VIEW_FORMATS[view.format], None)
+        require(viewed.size == format.element_bytes(channels))
+        return viewed
+    if view is not None:  # each element is to be a block
+        require(number == UNSIGNED_OF_BITS[32] and channels > 1)
+        require((channels == 2) == (view.format in _WITH_SHORT_BLOCKS))
+    if view is not None or format.block_bytes:
+        raise unsupported("a texture of compressed texels")
+    encoding = _ENCODINGS[format.number]
+    if number == PACKED_10_10_10_2:
+        encoding = Encoding.PACKED
+    elif encoding is Encoding.FLOAT and format.channel_bits == 16:
+        encoding = Encoding.HALF
+    return Texel(encoding, format.channel_bits // 8, channels)
 
 
 def longest_linear_texture(profile: Profile, texel_bytes: int) -> int:
@@ -110,30 +121,44 @@ def longest_linear_texture(profile: Profile, texel_bytes: int) -> int:
     return most_bytes // max(texel_bytes, _WORD_BYTES)
 
 
-def surface_picture(context: Context, source: Source) -> Picture:
-    """The manual asks for the array's surface flag, and the driver does not."""
+def surface_of(context: Context, source: Source) -> tuple[Picture, tuple[int, int, int]]:
+    """With the sizes that a kernel is told. The manual asks for a flag, and the driver does not."""
     require(source.type == ARRAY)
-    return pictures_of(context, source, None)[0]
+    (array,) = _levels_of(context, source)
+    shape = array.shape
+    require(not shape.encoding.block_bytes)
+    rest = (shape.height, shape.depth) if shape.height else (shape.depth, 0)
+    return _of_array(array, None), (shape.width, *rest)
 
 
 def pictures_of(context: Context, source: Source, view: View | None) -> list[Picture]:
     """One for each level."""
-    handles = context.process.handles
-    require(source.place)
     if isinstance(source, Memory):
         return [_of_memory(context, source, view)]
-    if source.type == ARRAY:
-        levels = [handles.find(Array, source.place)]
-        require(view is None or not view.last_level)
-    else:
-        levels = handles.find(MipmappedArray, source.place).levels
+    levels = _levels_of(context, source)
+    shape = levels[0].shape
+    require(not shape.flags & FOR_VIDEO)
     if view is not None:
-        shape = levels[0].shape
-        require((view.width, view.height, view.depth) == (shape.width, shape.height, shape.depth))
-        require(view.first_level <= view.last_level)
+        side = BLOCK_SIDE if view.format in _COMPRESSED_VIEWS else 1
+        require((view.width, view.height) == (shape.width * side, shape.height * side))
+        require(view.depth == shape.depth and view.first_level <= view.last_level)
+        require(source.type == MIPMAPPED_ARRAY or not view.last_level)
         # Past the end, a GPU would read other memory.
         levels = levels[view.first_level : view.last_level + 1] or levels[-1:]
     return [_of_array(level, view) for level in levels]
+
+
+def _levels_of(context: Context, source: Source) -> list[Array]:
+    process = context.process
+    require(source.place)
+    if source.type == ARRAY:
+        levels = [process.handles.find(Array, source.place)]
+    else:
+        levels = process.handles.find(MipmappedArray, source.place).levels
+    owner = levels[0].context
+    is_reached = owner is context or process.peers.reaches(context, owner)
+    require(is_reached, Status.PEER_ACCESS_NOT_ENABLED)
+    return levels
 
 
 def _of_array(array: Array, view: View | None) -> Picture:
@@ -157,8 +182,9 @@ def _of_array(array: Array, view: View | None) -> Picture:
 def _of_memory(context: Context, source: Memory, view: View | None) -> Picture:
     """Nothing checks that the memory is there, or that a row fits its pitch."""
     limits = context.device.profile.attributes
+    require(source.format in _MEMORY_FORMATS)
+    require(source.place and not source.place % limits["TEXTURE_ALIGNMENT"])
     texel = texel_of(source.format, source.channels, view)
-    require(not FORMATS[source.format].channels and not source.place % limits["TEXTURE_ALIGNMENT"])
     if not isinstance(source, PitchedMemory):
         width = source.row_bytes // texel.size
         require(width <= longest_linear_texture(context.device.profile, texel.size))

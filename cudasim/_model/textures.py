@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import struct
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from attrs import Factory, define, frozen
 
+from cudasim._kernels import srgb
 from cudasim._kernels.textures import (
     ONE,
     AddressMode,
@@ -17,7 +18,7 @@ from cudasim._kernels.textures import (
 )
 from cudasim._model.handles import Resource
 from cudasim._model.lifetimes import Kind
-from cudasim._model.status import require, unsupported
+from cudasim._model.status import require
 from cudasim._model.texture_sources import (
     FACES,
     MIPMAPPED_ARRAY,
@@ -26,7 +27,7 @@ from cudasim._model.texture_sources import (
     Texel,
     View,
     pictures_of,
-    surface_picture,
+    surface_of,
 )
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ _ALL_FLAGS = 0x7F
 _FARTHEST_LEVEL = 15.0
 _WIDEST_FOR_21_BITS, _WIDEST_FOR_22_BITS = 8192, 65536
 _GUARD_STEPS = 16
+_PACKED_BITS = 16  # of each channel, once it is loaded
 _LARGEST_HALF = 65504.0
 _REMEMBERED = 256
 
@@ -82,6 +84,15 @@ class Surface(_Object):
     kind: ClassVar[Kind] = Kind.SURFACE_OBJECT
 
 
+ObjectT = TypeVar("ObjectT", bound=_Object)
+
+
+def find_object(context: Context, kind: type[ObjectT], handle: int) -> ObjectT | None:
+    """A handle is an index into its context's table, and means nothing in another's."""
+    found = context.process.handles.live.get(handle)
+    return found if isinstance(found, kind) and found.context is context else None
+
+
 @define(eq=False)
 class TextureTable:
     """What a context's kernels see. As on hardware, an object still works after its destroy."""
@@ -90,8 +101,7 @@ class TextureTable:
     """Each with the work that was queued before the destroy, and so may rightly use it."""
 
     def find(self, context: Context, handle: int) -> Descriptor | None:
-        found = context.process.handles.live.get(handle)
-        if isinstance(found, _Object) and found.context is context:
+        if found := find_object(context, _Object, handle):
             return found.descriptor
         if handle not in self._retired:
             return None
@@ -109,26 +119,21 @@ class TextureTable:
 
 
 def create_surface(context: Context, source: Source) -> Surface:
-    picture = surface_picture(context, source)
-    descriptor = Descriptor(is_surface=True, extents=picture.extents, levels=(_level(picture),))
-    return context.process.handles.add(Surface(context.home, source, descriptor), context.home)
+    picture, extents = surface_of(context, source)
+    descriptor = Descriptor(is_surface=True, extents=extents, levels=(_level(picture),))
+    return context.process.handles.add(Surface(context, source, descriptor), context)
 
 
 def create_texture(
     context: Context, source: Source, sampling: Sampling, view: View | None
 ) -> Texture:
     pictures, flags = pictures_of(context, source, view), sampling.flags
-    texel, is_cube = pictures[0].texel, pictures[0].is_cube
     require(all(mode in set(AddressMode) for mode in sampling.address_modes))
     require({sampling.filter, sampling.level_filter} <= {POINT, LINEAR})
-    require(not flags & ~_ALL_FLAGS and (is_cube or not flags & SEAMLESS_CUBEMAP))
-    if flags & SRGB and _encoding_of(texel, flags) is Encoding.UNORM:
-        raise unsupported("a texture that converts from sRGB")
-    if flags & SEAMLESS_CUBEMAP and sampling.filter == LINEAR:
-        raise unsupported("filtering across the edges of a cubemap")
+    require(not flags & ~_ALL_FLAGS and (pictures[0].is_cube or not flags & SEAMLESS_CUBEMAP))
     descriptor = _describe(pictures, sampling, is_mipmap=source.type == MIPMAPPED_ARRAY)
-    texture = Texture(context.home, source, descriptor, sampling, view)
-    return context.process.handles.add(texture, context.home)
+    texture = Texture(context, source, descriptor, sampling, view)
+    return context.process.handles.add(texture, context)
 
 
 def _encoding_of(texel: Texel, flags: int) -> Encoding:
@@ -141,6 +146,9 @@ def _describe(pictures: list[Picture], sampling: Sampling, *, is_mipmap: bool) -
     first = pictures[0]
     _, size, channels = first.texel
     encoding = _encoding_of(first.texel, sampling.flags)
+    is_srgb = sampling.flags & SRGB and encoding is Encoding.UNORM and size == 1
+    colours = max(channels - 1, 1) if is_srgb else 0  # the last of several is opacity
+    bits = _PACKED_BITS if encoding is Encoding.PACKED else 8 * size
     may_repeat = bool(sampling.flags & NORMALISED_COORDINATES) or first.is_cube
     last = (len(pictures) - 1) * ONE
     lowest = min(max(_fixed(sampling.lowest_level), 0), last)
@@ -149,6 +157,9 @@ def _describe(pictures: list[Picture], sampling: Sampling, *, is_mipmap: bool) -
         encoding=encoding,
         channel_bytes=size,
         channels=channels,
+        srgb_channels=colours,
+        srgb_table=srgb.TABLE_ADDRESS,
+        is_seamless=bool(sampling.flags & SEAMLESS_CUBEMAP),
         normalised=may_repeat or is_mipmap,
         coordinate_masks=tuple(map(_coordinate_mask, first.extents)),
         linear=sampling.filter == LINEAR,
@@ -156,7 +167,10 @@ def _describe(pictures: list[Picture], sampling: Sampling, *, is_mipmap: bool) -
             mode if may_repeat or mode == AddressMode.BORDER else AddressMode.CLAMP
             for mode in sampling.address_modes
         ),
-        border=tuple(_border(value, encoding, 8 * size) for value in sampling.border[:channels]),
+        border=(
+            *(srgb.nearest(_within(value, 0, 1)) for value in sampling.border[:colours]),
+            *(_border(value, encoding, bits) for value in sampling.border[colours:channels]),
+        ),
         linear_levels=sampling.level_filter == LINEAR,
         level_bias=_fixed(sampling.level_bias),
         lowest_level=lowest,
@@ -190,7 +204,7 @@ def _fixed(level: float) -> int:
 
 def _border(value: float, encoding: Encoding, bits: int) -> int:
     """A channel of the colour, cut down to the texture's format."""
-    if encoding in _FRACTIONS.values():
+    if encoding in (Encoding.UNORM, Encoding.SNORM, Encoding.PACKED):
         is_signed = encoding is Encoding.SNORM
         steps = 1 << bits - is_signed
         fine = int(abs(_within(value, -is_signed, 1)) * steps * _GUARD_STEPS)

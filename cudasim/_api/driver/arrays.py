@@ -4,7 +4,14 @@ from typing import Annotated, TypeAlias
 
 from cudasim._api.arguments import Current, OutStruct, Resolved, Struct
 from cudasim._api.declarations import driver_call
-from cudasim._model.arrays import Array, MipmappedArray, Shape, create_array, create_mipmapped_array
+from cudasim._model.arrays import (
+    Array,
+    MipmappedArray,
+    PlanarArray,
+    Shape,
+    create_array,
+    create_mipmapped_array,
+)
 from cudasim._model.process import Thread
 from cudasim._model.status import CudaError, Status, require
 from cudasim._model.work import Blocking
@@ -44,12 +51,14 @@ def cuArrayGetDescriptor(descriptor: OutStruct, array: UsableArray) -> None:
     descriptor.Format, descriptor.NumChannels = shape.format, shape.channels
 
 
-# These ask about kinds of array that `Shape.check` does not let a program create.
-
-
 @driver_call(twin="cudaArrayGetPlane")
 def cuArrayGetPlane(array: UsableArray, plane: int) -> int:
-    raise CudaError(Status.INVALID_VALUE)
+    if not isinstance(array, PlanarArray) or plane >= len(array.planes):
+        raise CudaError(Status.INVALID_VALUE)
+    return array.planes[plane].handle
+
+
+# These ask about kinds of array that `Shape.check` does not let a program create.
 
 
 @driver_call(twin="cudaArrayGetSparseProperties")
@@ -94,6 +103,7 @@ def cuMipmappedArrayCreate(context: Current, descriptor: Struct, levels: int) ->
 
 @driver_call(twin="cudaGetMipmappedArrayLevel")
 def cuMipmappedArrayGetLevel(mipmap: MipmappedArray, level: int) -> int:
+    mipmap.context.check()
     require(level < len(mipmap.levels))
     return mipmap.levels[level].handle
 

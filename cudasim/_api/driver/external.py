@@ -10,6 +10,7 @@ from cudasim._model.process import Process
 from cudasim._model.sharing.external import ExternalMemory, ExternalSemaphore
 from cudasim._model.status import CudaError, Status, in_place_of_crash, require
 from cudasim._model.streams import Stream
+from cudasim._model.work import Blocking
 
 _OPAQUE_FD, _TIMELINE_FD, _DMA_BUF_FD = 1, 9, 9
 _MEMORY_TYPES, _SEMAPHORE_TYPES = range(1, 10), range(1, 11)
@@ -23,7 +24,7 @@ def _refuse_other_systems(given: Struct, *descriptor_types: int) -> None:
         raise CudaError(Status.NOT_SUPPORTED)
 
 
-@driver_call(twin="cudaImportExternalMemory cudaImportExternalMemory_12")
+@driver_call(twin="cudaImportExternalMemory cudaImportExternalMemory_12", unsafe_in_capture=True)
 def cuImportExternalMemory(context: Current, given: Struct) -> int:
     require(given.type in _MEMORY_TYPES and given.size and given.flags <= _DEDICATED)
     _refuse_other_systems(given, _OPAQUE_FD, _DMA_BUF_FD)
@@ -50,7 +51,9 @@ def cuDestroyExternalMemory(process: Process, memory: ExternalMemory) -> None:
     process.handles.destroy(memory)
 
 
-@driver_call(twin="cudaImportExternalSemaphore cudaImportExternalSemaphore_12")
+@driver_call(
+    twin="cudaImportExternalSemaphore cudaImportExternalSemaphore_12", unsafe_in_capture=True
+)
 def cuImportExternalSemaphore(context: Current, given: Struct) -> int:
     require(given.type in _SEMAPHORE_TYPES and given.flags == 0)
     _refuse_other_systems(given, _OPAQUE_FD, _TIMELINE_FD)
@@ -70,7 +73,7 @@ def _requests(
         if not handle:
             raise in_place_of_crash("a null semaphore")
         semaphore = stream.context.process.handles.find(ExternalSemaphore, handle)
-        require(each.flags == 0)
+        require(each.flags == 0 and semaphore.context is stream.context.home)
         yield semaphore, each.params.fence.value
 
 
@@ -90,6 +93,7 @@ def cuWaitExternalSemaphoresAsync(
         stream.submit(semaphore.wait(value))
 
 
-@driver_call(twin="cudaDestroyExternalSemaphore")
-def cuDestroyExternalSemaphore(process: Process, semaphore: ExternalSemaphore) -> None:
+@driver_call(twin="cudaDestroyExternalSemaphore", unsafe_in_capture=True)
+def cuDestroyExternalSemaphore(process: Process, semaphore: ExternalSemaphore) -> Blocking[None]:
+    yield from semaphore.context.drain()
     process.handles.destroy(semaphore)

@@ -42,7 +42,7 @@ def cuIpcGetEventHandle(thread: Thread, handle: OutStruct, value: int) -> None:
     event = find_event(thread, value)
     if not isinstance(event, InterprocessEvent) or event.is_imported:
         raise CudaError(Status.INVALID_HANDLE)
-    if thread.top().home is not event.context:
+    if thread.context() is not event.context:
         raise in_place_of_crash("another context's event", Status.INVALID_HANDLE)
     overwrite(handle, event.note.handle)
 

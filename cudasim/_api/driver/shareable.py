@@ -3,7 +3,7 @@
 import ctypes
 
 from cudasim._api.arguments import OutAddress, OutStruct, Struct
-from cudasim._api.declarations import driver_call
+from cudasim._api.declarations import Needs, driver_call
 from cudasim._api.outputs import overwrite, write_value
 from cudasim._model.pools import MemoryPool
 from cudasim._model.process import Process
@@ -42,7 +42,9 @@ def cuMemImportFromShareableHandle(process: Process, descriptor: int, handle_typ
     return shareable.import_memory(process, descriptor).handle
 
 
-@driver_call(twin="cudaMemPoolExportToShareableHandle")
+@driver_call(
+    twin="cudaMemPoolExportToShareableHandle", twin_needs=Needs.INIT, unsafe_in_capture=True
+)
 def cuMemPoolExportToShareableHandle(
     process: Process, descriptor: OutAddress, pool: MemoryPool, handle_type: int, flags: int
 ) -> None:
@@ -51,7 +53,9 @@ def cuMemPoolExportToShareableHandle(
     write_value(descriptor, ctypes.c_int, shareable.export_pool(process, pool))
 
 
-@driver_call(twin="cudaMemPoolImportFromShareableHandle")
+@driver_call(
+    twin="cudaMemPoolImportFromShareableHandle", twin_needs=Needs.INIT, unsafe_in_capture=True
+)
 def cuMemPoolImportFromShareableHandle(
     process: Process, descriptor: int, handle_type: int, flags: int
 ) -> int:
@@ -60,11 +64,11 @@ def cuMemPoolImportFromShareableHandle(
     return shareable.import_pool(process, descriptor).handle
 
 
-@driver_call(twin="cudaMemPoolExportPointer")
+@driver_call(twin="cudaMemPoolExportPointer", twin_needs=Needs.INIT, unsafe_in_capture=True)
 def cuMemPoolExportPointer(process: Process, data: OutStruct, address: int) -> None:
     overwrite(data, shareable.export_pointer(process, address))
 
 
-@driver_call(twin="cudaMemPoolImportPointer")
+@driver_call(twin="cudaMemPoolImportPointer", twin_needs=Needs.INIT, unsafe_in_capture=True)
 def cuMemPoolImportPointer(process: Process, pool: MemoryPool, data: Struct) -> int:
     return shareable.import_pointer(process, pool, bytes(data)).address

@@ -1,12 +1,15 @@
 """Texture and surface objects."""
 
+from typing import Annotated, TypeAlias
+
 from attrs import astuple
 
-from cudasim._api.arguments import Current, OptionalStruct, OutStruct, Struct
+from cudasim._api.arguments import Current, OptionalStruct, OutStruct, Resolved, Struct
 from cudasim._api.declarations import driver_call
 from cudasim._model.array_formats import FORMATS
 from cudasim._model.context import Context
 from cudasim._model.machine import Device
+from cudasim._model.process import Thread
 from cudasim._model.status import require
 from cudasim._model.texture_sources import (
     ARRAY,
@@ -19,12 +22,32 @@ from cudasim._model.texture_sources import (
     View,
     longest_linear_texture,
 )
-from cudasim._model.textures import Sampling, Surface, Texture, create_surface, create_texture
+from cudasim._model.textures import (
+    Sampling,
+    Surface,
+    Texture,
+    create_surface,
+    create_texture,
+    find_object,
+)
 
 _VIEW_FIELDS = (
     *("format", "width", "height", "depth"),
     *("firstMipmapLevel", "lastMipmapLevel", "firstLayer", "lastLayer"),
 )
+
+
+def _own(kind: type[Texture | Surface]) -> Resolved:
+    def resolve(thread: Thread, handle: int) -> Texture | Surface | None:
+        found = find_object(thread.context(), kind, handle)
+        require(found)
+        return found
+
+    return Resolved(resolve)
+
+
+OwnTexture: TypeAlias = Annotated[Texture, _own(Texture)]
+OwnSurface: TypeAlias = Annotated[Surface, _own(Surface)]
 
 
 def memory_source(resource: Struct, format: int, channels: int) -> Memory:
@@ -91,9 +114,8 @@ def _describe_source(resource: Struct, source: Source) -> None:
 
 def _destroy(context: Context, kind: type[Texture | Surface], handle: int) -> None:
     """Any other value is let pass."""
-    handles = context.process.handles
-    if isinstance(found := handles.live.get(handle), kind):
-        handles.destroy(found)
+    if found := find_object(context, kind, handle):
+        context.process.handles.destroy(found)
 
 
 @driver_call(unsafe_in_capture=True)
@@ -120,23 +142,23 @@ def cuSurfObjectDestroy(context: Current, handle: int) -> None:
 
 
 @driver_call()
-def cuTexObjectGetResourceDesc(_: Current, resource: OutStruct, texture: Texture) -> None:
+def cuTexObjectGetResourceDesc(_: Current, resource: OutStruct, texture: OwnTexture) -> None:
     _describe_source(resource, texture.source)
 
 
 @driver_call()
-def cuSurfObjectGetResourceDesc(_: Current, resource: OutStruct, surface: Surface) -> None:
+def cuSurfObjectGetResourceDesc(_: Current, resource: OutStruct, surface: OwnSurface) -> None:
     _describe_source(resource, surface.source)
 
 
 @driver_call()
-def cuTexObjectGetTextureDesc(_: Current, out: OutStruct, texture: Texture) -> None:
+def cuTexObjectGetTextureDesc(_: Current, out: OutStruct, texture: OwnTexture) -> None:
     describe_sampling(out, texture.sampling)
     out.flags = texture.sampling.flags
 
 
 @driver_call(twin="cudaGetTextureObjectResourceViewDesc cudaGetTextureObjectResourceViewDesc_12")
-def cuTexObjectGetResourceViewDesc(_: Current, out: OutStruct, texture: Texture) -> None:
+def cuTexObjectGetResourceViewDesc(_: Current, out: OutStruct, texture: OwnTexture) -> None:
     values = astuple(texture.view) if texture.view else (0,) * len(_VIEW_FIELDS)
     for name, value in zip(_VIEW_FIELDS, values, strict=True):
         setattr(out, name, value)

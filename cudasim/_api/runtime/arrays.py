@@ -1,9 +1,9 @@
 """Arrays and mipmaps, described by channel formats."""
 
 from cudasim._api.arguments import Current, OptionalOutStruct, OutStruct, Struct
-from cudasim._api.declarations import runtime_call
+from cudasim._api.declarations import Needs, runtime_call
 from cudasim._api.driver.arrays import UsableArray, cuArrayDestroy, destroy
-from cudasim._model.array_formats import FORMATS, PACKED_10_10_10_2, Number
+from cudasim._model.array_formats import FORMATS, NV12, PACKED_10_10_10_2, VIDEO_FORMATS, Number
 from cudasim._model.arrays import (
     CUBEMAP,
     LAYERED,
@@ -15,14 +15,13 @@ from cudasim._model.arrays import (
 )
 from cudasim._model.graphs.capture import refuse_unsafe_call
 from cudasim._model.process import Thread
-from cudasim._model.status import Status, require, unsupported
+from cudasim._model.status import Status, require
 from cudasim._model.work import Blocking
 
 _PLAIN_KINDS = {Number.SIGNED: 0, Number.UNSIGNED: 1, Number.FLOAT: 2}
-_VIDEO_KINDS = (4, *range(32, 46))
-# Each normalised or compressed format has a kind of its own, and they come in the same order.
-_WITH_OWN_KINDS = (*range(0xC0, 0xCC), *range(0x91, 0x9F), PACKED_10_10_10_2)
-_OWN_KINDS = {number: kind for kind, number in enumerate(_WITH_OWN_KINDS, start=5)}
+# Each normalised or compressed format has a kind of its own, in the same order, after NV12's.
+_WITH_OWN_KINDS = (NV12, *range(0xC0, 0xCC), *range(0x91, 0x9F), PACKED_10_10_10_2)
+_OWN_KINDS = {number: kind for kind, number in enumerate(_WITH_OWN_KINDS, start=4)}
 
 
 def _channel(number: int, channels: int) -> tuple[int, ...]:
@@ -37,14 +36,13 @@ def _channel(number: int, channels: int) -> tuple[int, ...]:
 _BY_CHANNEL = {
     _channel(number, channels): (number, channels)
     for number, encoding in FORMATS.items()
+    if number == NV12 or number not in VIDEO_FORMATS
     for channels in encoding.channel_counts
 }
 
 
 def format_of(channel: Struct) -> tuple[int, int]:
     """The driver's format, and how many channels it has."""
-    if channel.f in _VIDEO_KINDS:
-        raise unsupported(f"an array of the video format kind {channel.f}")
     described = channel.x, channel.y, channel.z, channel.w, channel.f
     require(described in _BY_CHANNEL, Status.INVALID_CHANNEL_DESCRIPTOR)
     return _BY_CHANNEL[described]
@@ -97,7 +95,7 @@ def cudaGetChannelDesc(channel: OutStruct, array: UsableArray) -> None:
     describe_format(channel, array.shape.format, array.shape.channels)
 
 
-@runtime_call(optional_outputs=True)
+@runtime_call(needs=Needs.INIT, optional_outputs=True)
 def cudaArrayGetInfo(
     channel: OptionalOutStruct, extent: OptionalOutStruct, array: UsableArray
 ) -> int:

@@ -3,6 +3,8 @@
 from cudasim._api.arguments import Current, OptionalStruct, OutStruct, Struct
 from cudasim._api.declarations import Needs, runtime_call
 from cudasim._api.driver.textures import (
+    OwnSurface,
+    OwnTexture,
     cuDeviceGetTexture1DLinearMaxWidth,
     describe_memory,
     describe_sampling,
@@ -26,7 +28,7 @@ from cudasim._model.texture_sources import (
     pictures_of,
     texel_of,
 )
-from cudasim._model.textures import LINEAR, READ_AS_INTEGER, Surface, Texture
+from cudasim._model.textures import LINEAR, READ_AS_INTEGER
 
 _SWITCHES = {
     "sRGB": textures.SRGB,
@@ -85,17 +87,17 @@ def cudaCreateSurfaceObject(context: Current, resource: Struct) -> int:
 
 
 @runtime_call("cudaGetTextureObjectResourceDesc_12")
-def cudaGetTextureObjectResourceDesc(_: Current, resource: OutStruct, texture: Texture) -> None:
+def cudaGetTextureObjectResourceDesc(_: Current, resource: OutStruct, texture: OwnTexture) -> None:
     _describe_source(resource, texture.source)
 
 
 @runtime_call("cudaGetSurfaceObjectResourceDesc_12")
-def cudaGetSurfaceObjectResourceDesc(_: Current, resource: OutStruct, surface: Surface) -> None:
+def cudaGetSurfaceObjectResourceDesc(_: Current, resource: OutStruct, surface: OwnSurface) -> None:
     _describe_source(resource, surface.source)
 
 
 @runtime_call()
-def cudaGetTextureObjectTextureDesc(_: Current, out: OutStruct, texture: Texture) -> None:
+def cudaGetTextureObjectTextureDesc(_: Current, out: OutStruct, texture: OwnTexture) -> None:
     describe_sampling(out, texture.sampling)
     out.readMode = texture.descriptor.encoding in (Encoding.UNORM, Encoding.SNORM)
     for name, flag in _SWITCHES.items():

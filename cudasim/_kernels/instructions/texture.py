@@ -1,6 +1,6 @@
 """Reads through texture objects, and loads and stores through surface objects."""
 
-from cudasim._kernels import addressing, sampling
+from cudasim._kernels import addressing, cubemaps, sampling
 from cudasim._kernels.faults import Fault
 from cudasim._kernels.instructions.memory import elements
 from cudasim._kernels.ir import Value
@@ -14,7 +14,6 @@ _GEOMETRIES = {"1d": 1, "2d": 2, "3d": 3, "a1d": 1, "a2d": 2, "cube": 3, "acube"
 _SURFACE_MODIFIERS = "b 1d 2d 3d a1d a2d v2 v4 trap clamp zero"
 _CHANNELS = ("r", "g", "b", "a")
 _EXTENTS = ("width", "height", "depth")
-_FACES = 6
 
 
 def _unit(op: Operation, handle: Operand, *, is_surface: bool, purpose: object = None) -> Unit:
@@ -52,6 +51,10 @@ def _place(op: Operation, operand: Operand) -> tuple[Operand, Operand, tuple[Ope
     return handle, layer, tuple(coordinates[: _GEOMETRIES[geometry]])
 
 
+def _is_cube(op: Operation) -> bool:
+    return op.has("cube") or op.has("acube")
+
+
 def _float_place(
     op: Operation, unit: Unit, layer: Operand, coordinates: tuple[Operand, ...]
 ) -> tuple[Value, list[Value]]:
@@ -59,9 +62,9 @@ def _float_place(
     values = [op.read(each, "f32") for each in coordinates]
     index = op.read(layer, "u32").resize(64)
     last = unit.texture.record("levels", 0).cell("sizes", 2).value - 1
-    if op.has("cube") or op.has("acube"):
-        face, values = sampling.cube_face(*values)
-        index = index.min(last // _FACES) * _FACES + face
+    if _is_cube(op):
+        face, values = cubemaps.face_and_place(*values)
+        index = index.min(last // cubemaps.FACES) * cubemaps.FACES + face
     # A 1D texture is a 2D one of one row, and a filter blends its upper border in.
     return index.min(last), values + [values[0].like(0.0)] * (len(values) == 1)
 
@@ -89,7 +92,8 @@ def _texture(op: Operation) -> None:
     unit = _unit(op, handle, is_surface=False)
     if op.types[1] == "f32":
         detail = op.source(2, "f32") if op.has("level") else None
-        _deliver(op, sampling.sample(unit, detail, *_float_place(op, unit, layer, coordinates)))
+        place = _float_place(op, unit, layer, coordinates)
+        _deliver(op, sampling.sample(unit, detail, *place, is_cube=_is_cube(op)))
     elif op.has("level"):
         raise op.unsupported()
     else:

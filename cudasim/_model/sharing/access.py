@@ -21,10 +21,10 @@ def access(context: Context, block: Block) -> int:
     heap, device = block.heap, context.device
     if isinstance(heap, Mapping):
         return block.granted(device)
+    if isinstance(heap, PoolHeap) and heap.pool:
+        return heap.pool.access_of(device)
     if heap is None or heap.on_host or heap.device is device:
         return READ_WRITE
-    if isinstance(heap, PoolHeap) and heap.pool:
-        return heap.pool.access.get(device.ordinal, NO_ACCESS)
     owner = block.owner
     is_peer = owner is context or (owner and context.process.peers.reaches(context, owner))
     return READ_WRITE if is_peer else NO_ACCESS

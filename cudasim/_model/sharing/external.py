@@ -20,7 +20,7 @@ from cudasim._model.lifetimes import Kind
 from cudasim._model.sharing.descriptors import Holds, read_label
 from cudasim._model.sharing.ipc_memory import map_extent
 from cudasim._model.sharing.rendezvous import names_memfd
-from cudasim._model.status import CudaError, Status, in_place_of_crash, require
+from cudasim._model.status import CudaError, Status, in_place_of_crash, require, unsupported
 from cudasim._model.work import Action, Gate, Work
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 STAND_IN = "cudasim-external"
 _COUNTER_BYTES = 8
+_STANDARD_ERROR = 2
 
 
 def _bytes_behind(descriptor: int) -> int:
@@ -38,6 +39,9 @@ def _bytes_behind(descriptor: int) -> int:
     with suppress(OSError):
         if names_memfd(f"/proc/self/fd/{descriptor}", STAND_IN):
             return os.fstat(descriptor).st_size
+        # The driver closes it even so. The standard streams are spared, to carry the message.
+        if descriptor > _STANDARD_ERROR:
+            os.close(descriptor)
     notice = f'only a memfd named "{STAND_IN}" can stand in for what a graphics API exports'
     raise CudaError(Status.UNKNOWN, notice)
 
@@ -77,6 +81,8 @@ class ExternalMemory(Resource):
         """The levels lie one after another, row by row. On hardware the layout is opaque."""
         context, handles = self.context, self.context.process.handles
         shape.check(context.device.profile, mipmapped=True)
+        if shape.encoding.planes:
+            raise unsupported("an external mipmap with several planes")
         if not levels:
             raise in_place_of_crash("a mipmap with no levels")
         shapes = [shape.at_level(n) for n in range(min(levels, shape.most_levels()))]

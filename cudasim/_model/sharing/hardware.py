@@ -11,6 +11,7 @@ from attrs import frozen
 from cudasim._model.profile import Profile
 
 _BUS_STEP = 0x10
+_UUID_DIGITS = 32
 _UUID_PREFIXES = ("GPU-", "MIG-")
 
 
@@ -88,8 +89,8 @@ def _by_number(gpus: Sequence[Gpu], entry: str) -> Gpu | None:
 
 
 def _by_uuid(gpus: Sequence[Gpu], entry: str) -> Gpu | None:
-    """Either prefix will do, dashes do not count, and a unique start is enough."""
-    digits = "".join(entry.lower().split("-")[1:])
+    """Either prefix will do, a unique start is enough, and dashes or a tail do not count."""
+    digits = "".join(entry.lower().split("-")[1:])[:_UUID_DIGITS]
     if not (digits and entry.startswith(_UUID_PREFIXES)):
         return None
     # A divided card stands for its first instance.

@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from attrs import define
 
+from cudasim._model.context import Context
 from cudasim._model.sharing.notes import EVENT_SLOTS, Note, Subject
 from cudasim._model.status import CudaError, Status, require
 from cudasim._model.streams import Event, Stream, submit_apart
-from cudasim._model.work import CleanUp, Gate, Work
-
-if TYPE_CHECKING:
-    from cudasim._model.context import Context
+from cudasim._model.work import Gate, Work
 
 NO_TIMING, INTERPROCESS = 0x02, 0x04
+
+
+@define(eq=False)
+class _Record(Work):
+    _note: Note
+    _number: int
+    _gates: list[Gate]
+    """Those ahead of it in its stream."""
+
+    def run(self) -> bool:
+        counters = self._note.counters()
+        counters.completed = max(counters.completed, self._number)
+        return True
+
+    def abandon(self) -> None:
+        """Work runs late here. Only a fault or a closed gate would have kept a GPU from it."""
+        if self.stream.context.process.fault or not all(gate.is_open() for gate in self._gates):
+            self._note.counters().is_lost = True
+        else:
+            self.run()
 
 
 @define(eq=False)
@@ -48,13 +64,9 @@ class InterprocessEvent(Event):
         """Unlike an ordinary event's, a record holds its stream up until the last one is done."""
         counters, earlier = self.note.counters(), self.records()
         counters.recorder = self.context.process.serial
-        number = self._own_record = counters.recorded = counters.recorded + 1
-
-        def complete() -> None:
-            shared = self.note.counters()  # through the note, which keeps the page mapped
-            shared.completed = max(shared.completed, number)
-
-        self.record = stream.submit(CleanUp(complete), earlier)
+        self._own_record = counters.recorded = counters.recorded + 1
+        gates = [work for work in stream.queue if isinstance(work, Gate)]
+        self.record = stream.submit(_Record(self.note, self._own_record, gates), earlier)
 
     def records(self) -> list[Work]:
         counters = self.note.counters()
@@ -66,7 +78,8 @@ class InterprocessEvent(Event):
         gate = Gate(
             lambda: self._is_complete(number, recorder), "an event that another process recorded"
         )
-        return [submit_apart(self.context, (), gate)]
+        # In a context of its own, so that synchronising the event's does not wait for it.
+        return [submit_apart(Context(self.context.process, self.context.device), (), gate)]
 
     def poll(self) -> None:
         """Unlike a wait, asking must leave nothing queued for a synchronise to wait for."""
@@ -78,7 +91,8 @@ class InterprocessEvent(Event):
             require(self._is_complete(counters.recorded, counters.recorder), Status.NOT_READY)
 
     def _is_complete(self, number: int, recorder: int) -> bool:
-        """A process that is killed leaves nobody waiting."""
-        note, ledger = self.note, self.context.process.machine.ledger
-        is_withdrawn = not note.fields.exporter
-        return is_withdrawn or note.counters().completed >= number or not ledger.is_alive(recorder)
+        counters, ledger = self.note.counters(), self.context.process.machine.ledger
+        if counters.completed >= number or not self.note.fields.exporter:
+            return True
+        # A process that was killed has not said how far it got, and leaves nobody waiting.
+        return not (counters.is_lost or ledger.is_alive(recorder))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from attrs import define, field
+from attrs import Factory, define, field
 
 from cudasim._model.address_space import AddressSpace, Block, Storage
 from cudasim._model.allocations import Allocation, Heap
@@ -21,29 +21,47 @@ if TYPE_CHECKING:
 
 @define(eq=False)
 class Export:
-    note: Note
-    _storage: Storage
+    """The notes that end with an allocation: its own, and those that freed neighbours left it."""
+
+    _allocation: Allocation
+    notes: dict[int, Note] = Factory(dict)
+    """By address."""
 
     def withdraw(self) -> None:
-        """Whoever still has the memory open keeps its bytes."""
-        if self.note.fields.importers:
-            self._storage.is_lent = True
-        self.note.withdraw()
+        allocation = self._allocation
+        block, live = allocation.block, allocation.heap.space.allocations
+        heir = next((live[start] for start in block.starts if start in live), None)
+        if heir and allocation.kind is Kind.DEVICE_MEMORY:  # its handle lasts as long as the block
+            _export_of(heir).notes |= self.notes
+            return
+        for note in self.notes.values():
+            if note.fields.importers:  # they keep the bytes
+                _storage_of(allocation).is_lent = True
+            note.withdraw()
+
+
+def _export_of(allocation: Allocation) -> Export:
+    allocation.export = allocation.export or Export(allocation)
+    return allocation.export
+
+
+def _storage_of(allocation: Allocation) -> Storage:
+    assert allocation.block.storage is not None
+    return allocation.block.storage
 
 
 def export(process: Process, allocation: Allocation, subject: Subject) -> Note:
-    if allocation.export is None:
-        block = allocation.block
-        assert block.storage is not None
+    notes = _export_of(allocation).notes
+    if allocation.address not in notes:
+        storage = _storage_of(allocation)
         note = Note.post(process, subject, allocation.heap.device.gpu.index, allocation.size)
-        fields = note.fields
-        fields.block[:] = block.storage.extent().location()
-        fields.offset = allocation.address - block.address
+        note.fields.block[:] = storage.extent().location()
+        note.fields.offset = allocation.address - allocation.block.address
         allocation.count_as_written()
-        block.storage.is_exported = True
+        storage.is_exported = True
         process.memory.outdate_windows()
-        allocation.export = Export(note, block.storage)
-    return allocation.export.note
+        notes[allocation.address] = note
+    return notes[allocation.address]
 
 
 def map_extent(heap: Heap, extent: Extent, offset: int, size: int) -> Allocation:

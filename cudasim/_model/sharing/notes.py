@@ -33,9 +33,14 @@ class Subject(IntEnum):
 
 
 class Counters(ctypes.Structure):
-    """Of one event: its records begun and done, and the process that began the last."""
+    """Of one event."""
 
-    _fields_ = tuple((name, ctypes.c_int64) for name in ("recorded", "completed", "recorder"))
+    _fields_ = (
+        # Its records, begun and done:
+        *((name, ctypes.c_int64) for name in ("recorded", "completed")),
+        # The process that began the last, and whether one will never be done:
+        *((name, ctypes.c_int32) for name in ("recorder", "is_lost")),
+    )
 
 
 class _Fields(ctypes.Structure):
@@ -99,10 +104,13 @@ class Note:
         ctypes.memset(self._page.address, 0, ctypes.sizeof(_Fields))
         self._page.release()
 
-    def disown(self) -> None:
-        """The context ends. Its events can still be opened if another process has opened any."""
-        if not self.fields.importers:
-            self.withdraw()
+
+def disown(pages: list[Note]) -> None:
+    """A context ends. Its events can still be opened if another process has opened any."""
+    if not any(page.fields.importers for page in pages):
+        for page in pages:
+            page.withdraw()
+    pages.clear()
 
 
 def _mapped(location: Location) -> Extent:

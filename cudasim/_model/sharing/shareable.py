@@ -68,13 +68,18 @@ class ImportedPool(MemoryPool):
 
     identity: int = field(kw_only=True)
     imports: dict[bytes, Allocation] = Factory(dict)
+    _handles: dict[Allocation, bytes] = Factory(dict)
+
+    def keep(self, handle: bytes, allocation: Allocation) -> Allocation:
+        self.imports[handle], self._handles[allocation] = allocation, handle
+        return allocation
 
     def can_be_destroyed(self) -> bool:
         return not self.imports
 
     def take_back(self, allocation: Allocation) -> None:
+        del self.imports[self._handles.pop(allocation)]
         if isinstance(allocation.heap, _ImportedFromPool):
-            del self.imports[allocation.heap.note.handle]
             allocation.heap.note.fields.importers -= 1
 
 
@@ -123,6 +128,7 @@ def import_pointer(process: Process, pool: MemoryPool, handle: bytes) -> Allocat
     if not isinstance(pool, ImportedPool):
         raise CudaError(Status.INVALID_VALUE)
     if handle in pool.imports:
+        require(pool.placement.on_device, Status.ALREADY_MAPPED)
         return pool.imports[handle]
     try:
         note = Note.find(process, Subject.POOL_MEMORY, handle)
@@ -130,12 +136,11 @@ def import_pointer(process: Process, pool: MemoryPool, handle: bytes) -> Allocat
         # The driver does not notice, and maps whatever the pool now has there.
         require(0 < size <= pool.heap.device.profile.total_memory)
         process.host.notify("the imported pool memory has already been freed by its exporter")
-        return pool.heap.allocate(size)
+        return pool.keep(handle, pool.heap.allocate(size))
     require(note.fields.pool == pool.identity)
     like = pool.heap
     heap = _ImportedFromPool(like.space, like.kind, like.device, like.on_host, pool=pool, note=note)
-    allocation = pool.imports[handle] = ipc_memory.map_export(heap, note)
-    return allocation
+    return pool.keep(handle, ipc_memory.map_export(heap, note))
 
 
 def _examine(process: Process, descriptor: int, holds: Holds) -> tuple[Label, Device]:
