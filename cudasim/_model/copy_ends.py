@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from cudasim._model.arrays import Array
 from cudasim._model.context import Context
-from cudasim._model.regions import Region
+from cudasim._model.lifetimes import Kind
+from cudasim._model.regions import Place, Region
 from cudasim._model.status import require
 from cudasim._model.transfers import Box, Side
 
@@ -34,6 +35,8 @@ class Linear(NamedTuple):
         # Addresses are unified, so the driver looks up even one that is said to be the host's.
         find = Region.of_device if self.claimed == MemoryType.DEVICE else Region.of_any
         region = find(context.process.memory, address, box.span(pitch, pitch * rows), write=write)
+        if region.place is Place.PINNED and self.claimed == MemoryType.DEVICE and not write:
+            require(region.allocation and region.allocation.kind is not Kind.POOL_MEMORY)
         return Side(region, pitch, pitch * rows)
 
     def _layout(self, box: Box) -> tuple[int, int]:
@@ -48,7 +51,7 @@ class Filled(Linear):
     """The target of a set, whose pitch has no default, and counts only if it is needed."""
 
     def _layout(self, box: Box) -> tuple[int, int]:
-        require(box.width <= self.pitch or box.height == box.depth == 1)
+        require(box.width <= self.pitch or box.height == 1)
         return self.pitch, self.rows
 
 

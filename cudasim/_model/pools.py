@@ -42,6 +42,10 @@ class Placement(NamedTuple):
     def on_device(self) -> bool:
         return self.location_type == ON_DEVICE and self.allocation_type == PINNED
 
+    @property
+    def is_pinned_on_host(self) -> bool:
+        return self.location_type != ON_DEVICE and self.allocation_type == PINNED
+
 
 @define(eq=False)
 class PoolHeap(Heap):
@@ -272,10 +276,11 @@ class Pools:
             self.release_unused()
 
     def release_surplus(self, awaited: Stream | Event | Context | None) -> None:
-        """The program has synchronised with it."""
-        for each in [awaited] if awaited else {it.context for it in self.frees.before}:
-            if self.frees.before:
-                self.frees.see(each)
+        """The program has synchronised with it. Any other wait shows a pool nothing."""
+        if awaited is None:
+            return
+        if self.frees.before:
+            self.frees.see(awaited)
         for pool in self._all:
             pool.release_surplus()
 

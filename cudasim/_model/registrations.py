@@ -15,7 +15,7 @@ from cudasim._model.status import CudaError, Status, require
 if TYPE_CHECKING:
     from cudasim._model.context import Context
 
-READ_ONLY = 0x08
+_IO_MEMORY, READ_ONLY = 0x04, 0x08
 
 
 @define(eq=False)
@@ -31,6 +31,7 @@ def register(context: Context, address: int, size: int, flags: int) -> None:
         raise CudaError(
             Status.HOST_MEMORY_ALREADY_REGISTERED if is_registered else Status.INVALID_VALUE
         )
+    require(not flags & _IO_MEMORY)  # which only another device's memory could be
     require(is_accessible(address, size, write=not flags & READ_ONLY))
     block = Block(address, size, None, writable=not flags & READ_ONLY)
     space.add(block)

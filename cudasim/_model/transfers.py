@@ -114,7 +114,6 @@ def _finish(work: Work) -> Blocking[None]:
         # After an interrupt the program's buffer may go, so the copy must not run later.
         work.abandon()
     context.process.learn_of_faults()
-    context.process.flush_kernel_output()
     context.check()
 
 

@@ -113,8 +113,29 @@ def test_a_pool_keeps_no_tally_of_streams_that_were_only_polled(cuda):
         while cuda.status("cuStreamQuery", stream) == "NOT_READY":
             pass
         cuda.cuStreamDestroy(stream)
-    handles = sessions_of(cuda.backend)[0].process.handles
-    assert len(handles.live[cuda.cuDeviceGetDefaultMemPool(0)]._frees) == 1
+    frees = sessions_of(cuda.backend)[0].process.pools.frees
+    assert not frees.before and not frees._tallies
+
+
+def test_a_pool_that_cannot_grow_makes_do_with_what_other_streams_have_freed(cuda):
+    first, second = cuda.cuStreamCreate(1), cuda.cuStreamCreate(1)
+    cuda.cuMemFreeAsync(cuda.cuMemAllocAsync(50 * GIB, first), first)
+    assert cuda.status("cuMemAllocAsync", 50 * GIB, second) == "CUDA_SUCCESS"
+
+
+def test_a_loop_over_a_pool_soon_keeps_its_addresses(cuda):
+    def turn():
+        pointers = [cuda.cuMemAllocAsync(size << 20, 0) for size in (20, 20, 50, 7, 90)]
+        cuda.cuMemFreeAsync(pointers.pop(1), 0)
+        pointers.append(cuda.cuMemAllocAsync(33 << 20, 0))
+        for pointer in pointers:
+            cuda.cuMemFreeAsync(pointer, 0)
+        cuda.cuCtxSynchronize()
+        return pointers
+
+    cuda.cuMemPoolSetAttribute(cuda.cuDeviceGetDefaultMemPool(0), 4, GIB)
+    turns = [turn() for _ in range(8)]
+    assert turns[-1] == turns[-2]
 
 
 def test_the_end_of_a_context_lets_a_pool_give_back_its_frees(cuda):

@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
-from cudasim._api.arguments import OptionalOutAddress, Struct, array_at
+from cudasim._api.arguments import (
+    LEGACY_STREAM,
+    OptionalOutAddress,
+    StreamHandle,
+    Struct,
+    array_at,
+    find_stream,
+)
 from cudasim._api.declarations import CUDA_13_2, driver_call
 from cudasim._api.driver.copies import cuMemcpy, find_copied_array
 from cudasim._api.driver.managed import prefetch, require_known_device
@@ -13,7 +20,7 @@ from cudasim._api.outputs import write_value
 from cudasim._api.transfer_calls import CopyPlan, transfer
 from cudasim._model.copy_ends import End, InArray, Linear, MemoryType
 from cudasim._model.operations import Copy
-from cudasim._model.process import Process
+from cudasim._model.process import Process, Thread
 from cudasim._model.status import Status, require
 from cudasim._model.streams import Stream
 from cudasim._model.transfers import Box
@@ -21,6 +28,20 @@ from cudasim._model.work import Blocking
 
 _ACCESS_ORDERS = (1, 2, 3)
 _POINTER, _ARRAY = 1, 2
+
+
+def _named_stream(thread: Thread, handle: int) -> Stream:
+    require(handle > LEGACY_STREAM)
+    return find_stream(thread, handle)
+
+
+def _stream_for_copies(thread: Thread, handle: int) -> Stream:
+    """Unlike other batches, these need a current context as well."""
+    stream = _named_stream(thread, handle)
+    require(thread.stack)
+    thread.top().check()
+    require(not stream.capturing(), Status.STREAM_CAPTURE_UNSUPPORTED)  # which spoils nothing
+    return stream
 
 
 def _for_each(count: int, struct: str, entries: int, first_uses: int, length: int) -> list[Any]:
@@ -56,6 +77,7 @@ def _blame_no_one_copy(failed: int) -> None:
 
 @driver_call(twin="cudaMemcpyBatchAsync")
 def cuMemcpyBatchAsync(
+    thread: Thread,
     targets: int,
     sources: int,
     sizes: int,
@@ -63,10 +85,10 @@ def cuMemcpyBatchAsync(
     attributes: int,
     first_uses: int,
     attribute_count: int,
-    stream: Stream,
+    handle: StreamHandle,
 ) -> Blocking[None]:
-    require(0 < attribute_count <= count and not stream.legacy)
-    require(not stream.capturing(), Status.STREAM_CAPTURE_UNSUPPORTED)  # which spoils nothing
+    require(0 < attribute_count <= count)
+    stream = _stream_for_copies(thread, handle)
     rows = _rows(count, targets, sources, sizes)
     for given in _for_each(count, "CUmemcpyAttributes", attributes, first_uses, attribute_count):
         require(given.srcAccessOrder in _ACCESS_ORDERS)
@@ -78,6 +100,7 @@ def cuMemcpyBatchAsync(
 
 @driver_call(twin="cudaMemcpyBatchAsync_12")
 def cuMemcpyBatchAsync_v1(
+    thread: Thread,
     targets: int,
     sources: int,
     sizes: int,
@@ -86,11 +109,11 @@ def cuMemcpyBatchAsync_v1(
     first_uses: int,
     attribute_count: int,
     failed: OptionalOutAddress,
-    stream: Stream,
+    handle: StreamHandle,
 ) -> Blocking[None]:
     _blame_no_one_copy(failed)
     yield from cuMemcpyBatchAsync(
-        targets, sources, sizes, count, attributes, first_uses, attribute_count, stream
+        thread, targets, sources, sizes, count, attributes, first_uses, attribute_count, handle
     )
 
 
@@ -128,9 +151,11 @@ def _plan_3d(process: Process, given: Struct) -> CopyPlan:
 
 
 @driver_call(twin="cudaMemcpy3DBatchAsync")
-def cuMemcpy3DBatchAsync(count: int, copies: int, flags: int, stream: Stream) -> Blocking[None]:
-    require(count and flags == 0 and not stream.legacy)
-    require(not stream.capturing(), Status.STREAM_CAPTURE_UNSUPPORTED)  # which spoils nothing
+def cuMemcpy3DBatchAsync(
+    thread: Thread, count: int, copies: int, flags: int, handle: StreamHandle
+) -> Blocking[None]:
+    require(count and flags == 0)
+    stream = _stream_for_copies(thread, handle)
     described = array_at("CUDA_MEMCPY3D_BATCH_OP", copies, count)
     require(all(it.srcAccessOrder in _ACCESS_ORDERS for it in described))
     yield from _copy_all(stream, (_plan_3d(stream.context.process, it) for it in described))
@@ -138,10 +163,15 @@ def cuMemcpy3DBatchAsync(count: int, copies: int, flags: int, stream: Stream) ->
 
 @driver_call(twin="cudaMemcpy3DBatchAsync_12")
 def cuMemcpy3DBatchAsync_v1(
-    count: int, copies: int, failed: OptionalOutAddress, flags: int, stream: Stream
+    thread: Thread,
+    count: int,
+    copies: int,
+    failed: OptionalOutAddress,
+    flags: int,
+    handle: StreamHandle,
 ) -> Blocking[None]:
     _blame_no_one_copy(failed)
-    yield from cuMemcpy3DBatchAsync(count, copies, flags, stream)
+    yield from cuMemcpy3DBatchAsync(thread, count, copies, flags, handle)
 
 
 @driver_call(
@@ -149,6 +179,7 @@ def cuMemcpy3DBatchAsync_v1(
     twin="cudaMemPrefetchBatchAsync cudaMemDiscardAndPrefetchBatchAsync",
 )
 def cuMemPrefetchBatchAsync(
+    thread: Thread,
     addresses: int,
     sizes: int,
     count: int,
@@ -156,9 +187,10 @@ def cuMemPrefetchBatchAsync(
     first_uses: int,
     location_count: int,
     flags: int,
-    stream: Stream,
+    handle: StreamHandle,
 ) -> None:
-    require(flags == 0 and not stream.legacy)
+    require(flags == 0)
+    stream = _named_stream(thread, handle)
     places = _for_each(count, "CUmemLocation", locations, first_uses, location_count)
     for place in places:
         require_known_device(stream.context.process, place)
@@ -168,9 +200,10 @@ def cuMemPrefetchBatchAsync(
 
 @driver_call(twin="cudaMemDiscardBatchAsync")
 def cuMemDiscardBatchAsync(
-    addresses: int, sizes: int, count: int, flags: int, stream: Stream
+    thread: Thread, addresses: int, sizes: int, count: int, flags: int, handle: StreamHandle
 ) -> None:
     """What a discarded range holds is undefined, so it may as well keep its bytes."""
-    require(count and flags == 0 and not stream.legacy)
+    require(count and flags == 0)
+    stream = _named_stream(thread, handle)
     for address, size in _rows(count, addresses, sizes):
         prefetch(stream, address, size, None)

@@ -3,12 +3,13 @@
 from functools import partial
 from typing import Annotated, TypeAlias
 
-from cudasim._api.arguments import NamedOrCurrent, OptionalStruct, Resolved, Struct
+from cudasim._api.arguments import NamedOrTop, OptionalStruct, Resolved, Struct
 from cudasim._api.transfer_calls import NO_COPY, CopyPlan, copy_call
 from cudasim._model.arrays import Array
+from cudasim._model.context import Context
 from cudasim._model.copy_ends import End, InArray, Linear, MemoryType
 from cudasim._model.process import Process
-from cudasim._model.status import in_place_of_crash, require
+from cudasim._model.status import Status, in_place_of_crash, require
 from cudasim._model.transfers import Box
 
 _host = partial(Linear, MemoryType.HOST)
@@ -46,10 +47,17 @@ def cuMemcpyDtoD(target: int, source: int, size: int) -> CopyPlan:
     return _device(target), _device(source), Box(size)
 
 
+def _check_peer(context: Context) -> None:
+    if not context.alive:
+        raise in_place_of_crash("a context that has ended", Status.CONTEXT_IS_DESTROYED)
+
+
 @copy_call("cuMemcpyPeerAsync")
 def cuMemcpyPeer(
-    target: int, _to: NamedOrCurrent, source: int, _from: NamedOrCurrent, size: int
+    target: int, to: NamedOrTop, source: int, origin: NamedOrTop, size: int
 ) -> CopyPlan:
+    _check_peer(to)
+    _check_peer(origin)
     return cuMemcpyDtoD(target, source, size)
 
 
@@ -106,5 +114,5 @@ def cuMemcpy3DPeer(process: Process, copy: OptionalStruct) -> CopyPlan:
         raise in_place_of_crash("a null description of the copy")
     for handle in (copy.dstContext, copy.srcContext):
         if handle:
-            process.find_context(handle).check()
+            _check_peer(process.find_context(handle))
     return cuMemcpy2D(process, copy)

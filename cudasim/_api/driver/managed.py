@@ -5,13 +5,14 @@ from enum import Enum, auto
 from typing import NamedTuple, cast
 
 from cudasim._api.arguments import Current, OutAddress, Struct, array_at
-from cudasim._api.declarations import driver_call
+from cudasim._api.declarations import Needs, driver_call
 from cudasim._api.driver.memory import ATTACH_GLOBAL, ATTACH_HOST, ATTACH_SINGLE
 from cudasim._api.driver.pointers import INVALID_DEVICE_ID
 from cudasim._model.context import Context
+from cudasim._model.graphs.capture import refuse_unsafe_call
 from cudasim._model.managed import Advice
 from cudasim._model.pools import ON_CURRENT_HOST_NUMA, ON_DEVICE, ON_HOST, ON_HOST_NUMA
-from cudasim._model.process import Process
+from cudasim._model.process import Process, Thread
 from cudasim._model.status import CudaError, Status, in_place_of_crash, require
 from cudasim._model.streams import Stream
 from cudasim._model.work import Work
@@ -92,7 +93,7 @@ def _advice_for(context: Context, address: int, size: int) -> Advice:
     return allocation.advice
 
 
-@driver_call(twin="cudaMemAdvise")
+@driver_call(twin="cudaMemAdvise", unsafe_in_capture=True)
 def cuMemAdvise(context: Current, address: int, size: int, advice: int, location: Struct) -> None:
     require(ON_DEVICE <= location.type <= ON_CURRENT_HOST_NUMA)
     if advice in _NAMING_A_DEVICE:
@@ -100,7 +101,7 @@ def cuMemAdvise(context: Current, address: int, size: int, advice: int, location
     _advise(context, address, size, advice, location)
 
 
-@driver_call(twin="cudaMemAdvise_12")
+@driver_call(twin="cudaMemAdvise_12", unsafe_in_capture=True)
 def cuMemAdvise_v1(context: Current, address: int, size: int, advice: int, device: int) -> None:
     _advise(context, address, size, advice, _Location.of_device(device))
 
@@ -132,9 +133,9 @@ def cuMemPrefetchAsync(
 
 def prefetch(stream: Stream, address: int, size: int, location: Struct | None) -> None:
     """A range that is only discarded has no location."""
+    stream.refuse_capture()
     place = location and _checked(stream.context.process, location)
     pages = _advice_for(stream.context, address, size)
-    stream.refuse_capture()
     if place:
         pages.set(_Topic.PREFETCHED, address, size, place)
     stream.submit(Work())
@@ -145,7 +146,7 @@ def cuMemPrefetchAsync_v1(address: int, size: int, device: int, stream: Stream) 
     cuMemPrefetchAsync(address, size, _Location.of_device(device), 0, stream)
 
 
-@driver_call(twin="cudaMemRangeGetAttribute")
+@driver_call(twin="cudaMemRangeGetAttribute", twin_needs=Needs.INIT)
 def cuMemRangeGetAttribute(
     context: Current, data: OutAddress, capacity: int, attribute: int, address: int, size: int
 ) -> None:
@@ -166,7 +167,7 @@ def cuMemRangeGetAttribute(
     results[:] = (values + [INVALID_DEVICE_ID] * slots)[:slots]
 
 
-@driver_call(twin="cudaMemRangeGetAttributes")
+@driver_call(twin="cudaMemRangeGetAttributes", twin_needs=Needs.INIT)
 def cuMemRangeGetAttributes(
     context: Current,
     data: OutAddress,
@@ -187,11 +188,14 @@ def cuMemRangeGetAttributes(
 
 
 @driver_call(twin="cudaStreamAttachMemAsync")
-def cuStreamAttachMemAsync(stream: Stream, address: int, size: int, flags: int) -> None:
+def cuStreamAttachMemAsync(
+    thread: Thread, stream: Stream, address: int, size: int, flags: int
+) -> None:
     """Host and device can use managed memory at the same time, so there is nothing to queue."""
-    allocation = stream.context.process.memory.allocations.get(address)
+    stream.refuse_capture()
+    refuse_unsafe_call(thread)
+    allocation = thread.process.memory.allocations.get(address)
     require(allocation and allocation.is_managed and size in (0, allocation.size))
     if not flags:
         raise in_place_of_crash("flags of 0")
     require(flags in (ATTACH_GLOBAL, ATTACH_HOST) or (flags == ATTACH_SINGLE and not stream.legacy))
-    stream.refuse_capture()

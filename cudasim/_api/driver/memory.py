@@ -17,7 +17,7 @@ from cudasim._model.work import Blocking
 ATTACH_GLOBAL, ATTACH_HOST, ATTACH_SINGLE = 1, 2, 4
 _PORTABLE, _DEVICE_MAP, _WRITE_COMBINED = 0x01, 0x02, 0x04
 _HOST_ALLOC_FLAGS = 0x07
-_REGISTER_FLAGS = 0x0B  # without IOMEMORY, which is refused for memory that is not a device's
+_REGISTER_FLAGS = 0x0F
 FREED_BY_ADDRESS = (Kind.DEVICE_MEMORY, Kind.MANAGED_MEMORY, Kind.POOL_MEMORY)
 _PAGE_LOCKED = (Kind.PINNED_MEMORY, Kind.REGISTERED_MEMORY)
 _REPORTED_FLAGS = {
@@ -89,7 +89,6 @@ def _free(thread: Thread, address: int, kinds: tuple[Kind, ...]) -> Blocking[Non
     if owner is not None:
         if owner.busy_streams or owner.partitions:
             yield from owner.drain()  # which is no synchronise, so pools do not shrink
-            thread.process.flush_kernel_output()
         if thread.stack and thread.stack[-1] is not owner:
             # It does not wait for these, but a GPU may well have run them by now.
             thread.process.scheduler.advance(thread.stack[-1].unfinished_work(), host_waits=False)
@@ -154,4 +153,6 @@ def cuMemGetAddressRange(context: Current, address: int) -> tuple[int, int]:
     allocation = context.process.memory.find(address)
     if allocation is None:
         raise CudaError(Status.NOT_FOUND)
+    is_foreign = allocation.kind is Kind.INTERNAL_MEMORY and allocation.context is not context
+    require(not is_foreign, Status.NOT_FOUND)  # a module's variable
     return allocation.address, allocation.size

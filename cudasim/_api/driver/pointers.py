@@ -36,6 +36,16 @@ def access_flags(allocation: Allocation) -> int:
     return 3 if block.writable else int(block.readable)
 
 
+def has_live_context(thread: Thread) -> bool:
+    """A device pointer is where the current context's kernels see the memory."""
+    return bool(thread.stack) and thread.stack[-1].alive
+
+
+def is_hosts(allocation: Allocation) -> bool:
+    mapping = mapping_of(allocation)
+    return not mapping.physical.on_device if mapping else place_of(allocation) is Place.PINNED
+
+
 def _range(allocation: Allocation, address: int) -> range:
     if mapping := mapping_of(allocation):
         return mapping.space.reservation(address) or range(0)
@@ -64,7 +74,7 @@ def _handle_types(allocation: Allocation) -> int:
 
 _ATTRIBUTES = {
     1: _Attribute(_WORD, lambda found, _: found.context.handle if found.context else 0),
-    2: _Attribute(_INT, lambda found, _: _HOST if place_of(found) is Place.PINNED else _DEVICE),
+    2: _Attribute(_INT, lambda found, _: _HOST if is_hosts(found) else _DEVICE),
     _DEVICE_POINTER: _Attribute(_WORD, lambda _, address: address),
     _HOST_POINTER: _Attribute(
         _WORD, lambda found, address: address if found.heap.on_host else None
@@ -111,7 +121,7 @@ def cuPointerGetAttribute(thread: Thread, data: OutAddress, number: int, address
     if allocation is None or (value := attribute.read(allocation, address)) is None:
         raise CudaError(Status.INVALID_VALUE)
     if number == _DEVICE_POINTER:
-        thread.top()  # the answer is where the current context's kernels see the memory
+        require(has_live_context(thread), Status.INVALID_CONTEXT)
     elif number == _P2P_TOKENS:
         allocation.sync_memops = True
         write_value(data + ctypes.sizeof(_WORD), _INT, _ADDRESS_SPACE_TOKEN)
@@ -131,16 +141,17 @@ def cuPointerGetAttributes(
         attribute = _attribute(number)
         if allocation is None:
             value = _without_allocation(thread.process, address).get(number)
-        elif number == _DEVICE_POINTER and not thread.stack:
+        elif number == _DEVICE_POINTER and not has_live_context(thread):
             value = None
         else:
             value = attribute.read(allocation, address)
         write_value(target, attribute.ctype, value or 0)
 
 
-@driver_call()
-def cuPointerSetAttribute(process: Process, value: int, number: int, address: int) -> None:
-    allocation = process.memory.find(address)
+@driver_call(unsafe_in_capture=True)
+def cuPointerSetAttribute(thread: Thread, value: int, number: int, address: int) -> None:
+    require(not thread.stack or has_live_context(thread))
+    allocation = thread.process.memory.find(address)
     if allocation is None or number != _SYNC_MEMOPS:
         raise CudaError(Status.INVALID_VALUE)
     require(not mapping_of(allocation), Status.NOT_SUPPORTED)

@@ -25,7 +25,7 @@ from cudasim._model.pools import (
     pool_of,
 )
 from cudasim._model.process import Process, Thread
-from cudasim._model.status import CudaError, Status, require, unsupported
+from cudasim._model.status import CudaError, Status, require
 from cudasim._model.streams import Stream
 from cudasim._model.work import CleanUp
 
@@ -76,7 +76,7 @@ def cuDeviceGetMemPool(process: Process, ordinal: int) -> int:
     return process.pools.current(device, _on(device)).handle
 
 
-@_pool_call(twin="cudaDeviceSetMemPool")
+@_pool_call(twin="cudaDeviceSetMemPool", unsafe_in_capture=True)
 def cuDeviceSetMemPool(process: Process, ordinal: int, pool: MemoryPool) -> None:
     process.pools.choose(_on(_device_at(process, ordinal)), pool)
 
@@ -91,7 +91,7 @@ def cuMemGetMemPool(process: Process, location: Struct, allocation_type: int) ->
     return process.pools.current(*_locate_current(process, location, allocation_type)).handle
 
 
-@_pool_call(twin="cudaMemSetMemPool")
+@_pool_call(twin="cudaMemSetMemPool", unsafe_in_capture=True)
 def cuMemSetMemPool(
     process: Process, location: Struct, allocation_type: int, pool: MemoryPool
 ) -> None:
@@ -103,6 +103,8 @@ def cuMemPoolCreate(process: Process, properties: Struct) -> int:
     device, placement = locate(process, properties.location, properties.allocType)
     handle_types = properties.handleTypes
     require(not handle_types & ~device.profile.attributes["MEMPOOL_SUPPORTED_HANDLE_TYPES"])
+    require(not (handle_types and placement.location_type == ON_HOST))
+    require(placement.allocation_type == PINNED or not (handle_types or properties.maxSize))
     return process.pools.create(device, placement, handle_types, properties.maxSize).handle
 
 
@@ -117,7 +119,7 @@ def cuMemPoolTrimTo(pool: MemoryPool, keep: int) -> None:
     pool.trim(keep)
 
 
-@_pool_call(twin="cudaMemPoolGetAttribute")
+@_pool_call(twin="cudaMemPoolGetAttribute", unsafe_in_capture=True)
 def cuMemPoolGetAttribute(pool: MemoryPool, attribute: int, value: OutAddress) -> None:
     require(pool.can_allocate)
     if attribute in REUSE_POLICIES:
@@ -144,7 +146,7 @@ def cuMemPoolSetAttribute(pool: MemoryPool, attribute: int, value: int) -> None:
         raise CudaError(Status.INVALID_VALUE)
 
 
-@_pool_call(twin="cudaMemPoolSetAccess")
+@_pool_call(twin="cudaMemPoolSetAccess", unsafe_in_capture=True)
 def cuMemPoolSetAccess(process: Process, pool: MemoryPool, descriptors: int, count: int) -> None:
     for wanted in array_at("CUmemAccessDesc", descriptors, count):
         require(wanted.flags in (NO_ACCESS, READ, READ_WRITE))
@@ -162,7 +164,7 @@ def cuMemPoolSetAccess(process: Process, pool: MemoryPool, descriptors: int, cou
         process.memory.outdate_windows()
 
 
-@_pool_call(twin="cudaMemPoolGetAccess")
+@_pool_call(twin="cudaMemPoolGetAccess", unsafe_in_capture=True)
 def cuMemPoolGetAccess(process: Process, pool: MemoryPool, location: Struct) -> int:
     _, asked = locate(process, location, PINNED)
     if not asked.on_device:
@@ -180,8 +182,7 @@ def cuMemAllocFromPoolAsync(thread: Thread, size: int, pool: MemoryPool, stream:
     if capture is None:
         return pool.allocate(size, stream).address
     require(pool.can_allocate)
-    if not pool.placement.on_device:
-        raise unsupported("capturing an allocation from a pool that is not on a device")
+    require(not (pool.placement.is_pinned_on_host or pool.handle_types), Status.NOT_SUPPORTED)
     allocate = Allocate(graph_pool(thread.process, pool.heap.device), size)
     capture.add(stream, allocate)
     return allocate.buffer.allocation.address

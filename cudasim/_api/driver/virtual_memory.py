@@ -48,6 +48,7 @@ def cuMemCreate(process: Process, size: int, properties: Struct, flags: int) -> 
     device, placement = locate(process, properties.location, properties.type)
     offered = device.profile.attributes["MEMPOOL_SUPPORTED_HANDLE_TYPES"]
     require(not properties.requestedHandleTypes & ~offered)
+    require(not (properties.requestedHandleTypes and placement.location_type == ON_HOST))
     # Fabric handles need an IMEX channel, which an administrator has to set up.
     require(not properties.requestedHandleTypes & FABRIC, Status.NOT_PERMITTED)
     if placement.on_device:

@@ -1,11 +1,14 @@
 """The runtime's copies, which name a direction."""
 
+from collections.abc import Iterator
+
 from cudasim._api.arguments import Struct
 from cudasim._api.driver.copies import cuMemcpyDtoD
 from cudasim._api.transfer_calls import NO_COPY, CopyPlan, copy_call
 from cudasim._model.arrays import Array
 from cudasim._model.copy_ends import End, InArray, Linear, MemoryType
-from cudasim._model.process import Process
+from cudasim._model.graphs.capture import refuse_unsafe_call
+from cudasim._model.process import Process, Thread
 from cudasim._model.status import Status, require
 from cudasim._model.transfers import Box
 
@@ -96,33 +99,59 @@ def cudaMemcpy2DArrayToArray(
     return InArray(target, to_x, to_y), InArray(source, x, y), Box(width, height)
 
 
-def _wrapping(array: Array, x: int, y: int, size: int) -> Linear:
+def _offset(array: Array, x: int, y: int, size: int) -> int:
     """The oldest array copies run on from the end of one row to the start of the next."""
     shape = array.shape
     require(y * shape.row_bytes + x + size <= shape.row_bytes * shape.rows)
-    return Linear(_DEVICE, array.memory.address + y * shape.row_bytes + x)
+    return y * shape.row_bytes + x
+
+
+def _parts(array: Array, x: int, y: int, size: int, linear: Linear) -> Iterator[CopyPlan]:
+    """The rest of the first row, the whole rows, and what is left. The array's end comes first."""
+    offset, row = _offset(array, x, y, size), array.shape.row_bytes
+    if not size:
+        return
+    head = min(-offset % row, size)
+    rows, tail = divmod(size - head, row)
+    for done, box in ((0, Box(head)), (head, Box(row, rows)), (size - tail, Box(tail))):
+        y, x = divmod(offset + done, row)
+        yield InArray(array, x, y), linear._replace(address=linear.address + done), box
 
 
 @copy_call("cudaMemcpyToArrayAsync")
-def cudaMemcpyToArray(target: Array, x: int, y: int, source: int, size: int, kind: int) -> CopyPlan:
+def cudaMemcpyToArray(
+    target: Array, x: int, y: int, source: int, size: int, kind: int
+) -> Iterator[CopyPlan]:
     _, origin = _direction(kind, to_array=True)
-    return _wrapping(target, x, y, size), Linear(origin, source), Box(size)
+    return _parts(target, x, y, size, Linear(origin, source))
 
 
 @copy_call("cudaMemcpyFromArrayAsync")
 def cudaMemcpyFromArray(
     target: int, source: Array, x: int, y: int, size: int, kind: int
-) -> CopyPlan:
+) -> Iterator[CopyPlan]:
     to, _ = _direction(kind, from_array=True)
-    return Linear(to, target), _wrapping(source, x, y, size), Box(size)
+    parts = _parts(source, x, y, size, Linear(to, target))
+    return ((linear, in_array, box) for in_array, linear, box in parts)
 
 
 @copy_call()
 def cudaMemcpyArrayToArray(
-    target: Array, to_x: int, to_y: int, source: Array, x: int, y: int, size: int, kind: int
+    caller: Thread,
+    target: Array,
+    to_x: int,
+    to_y: int,
+    source: Array,
+    x: int,
+    y: int,
+    size: int,
+    kind: int,
 ) -> CopyPlan:
     _direction(kind, to_array=True, from_array=True)
-    return _wrapping(target, to_x, to_y, size), _wrapping(source, x, y, size), Box(size)
+    if size:  # the runtime allocates a buffer for it
+        refuse_unsafe_call(caller)
+    to = target.memory.address + _offset(target, to_x, to_y, size)
+    return cuMemcpyDtoD(to, source.memory.address + _offset(source, x, y, size), size)
 
 
 def _plan_3d(process: Process, given: Struct, kind: int) -> CopyPlan:

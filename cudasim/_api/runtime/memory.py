@@ -1,19 +1,20 @@
 """Allocating and setting memory. Unlike the driver, the runtime allows a size of zero."""
 
-from cudasim._api.arguments import Current, OutStruct, Struct
+from collections.abc import Iterator
+
+from cudasim._api.arguments import OutStruct, Struct
 from cudasim._api.declarations import Needs, runtime_call
 from cudasim._api.driver.memory import cuMemAlloc, cuMemAllocManaged, cuMemAllocPitch
-from cudasim._api.driver.pointers import INVALID_DEVICE_ID
+from cudasim._api.driver.pointers import INVALID_DEVICE_ID, has_live_context, is_hosts
 from cudasim._api.outputs import clear
 from cudasim._api.transfer_calls import SetPlan, set_call
 from cudasim._model.copy_ends import Filled, MemoryType
 from cudasim._model.graphs.capture import refuse_unsafe_call
 from cudasim._model.process import Thread
-from cudasim._model.regions import Place, place_of
 from cudasim._model.status import require
 from cudasim._model.transfers import Box
 
-_MEMORY_TYPES = {Place.PINNED: 1, Place.DEVICE: 2, Place.MANAGED: 3}
+_HOST, _DEVICE, _MANAGED = 1, 2, 3
 
 
 @runtime_call()
@@ -30,15 +31,18 @@ def cudaMallocManaged(thread: Thread, size: int, flags: int) -> int:
     return cuMemAllocManaged(thread.context(), size, flags) if size else 0
 
 
-@runtime_call(unsafe_in_capture=True)
-def cudaMallocPitch(context: Current, width: int, height: int) -> tuple[int, int]:
-    return cuMemAllocPitch(context, width, height, 4) if width and height else (0, 0)
+@runtime_call()
+def cudaMallocPitch(thread: Thread, width: int, height: int) -> tuple[int, int]:
+    if not width * height:
+        return 0, 0
+    refuse_unsafe_call(thread)
+    return cuMemAllocPitch(thread.context(), width, height, 4)
 
 
-@runtime_call(unsafe_in_capture=True)
-def cudaMalloc3D(context: Current, pointer: OutStruct, extent: Struct) -> None:
+@runtime_call()
+def cudaMalloc3D(thread: Thread, pointer: OutStruct, extent: Struct) -> None:
     rows = extent.height * extent.depth
-    pointer.ptr, pointer.pitch = cudaMallocPitch(context, extent.width, rows)
+    pointer.ptr, pointer.pitch = cudaMallocPitch(thread, extent.width, rows)
     pointer.xsize, pointer.ysize = extent.width, extent.height
 
 
@@ -49,9 +53,11 @@ def cudaPointerGetAttributes(thread: Thread, attributes: OutStruct, address: int
     if allocation is None:
         attributes.device, attributes.hostPointer = INVALID_DEVICE_ID, address
         return
-    attributes.type = _MEMORY_TYPES[place_of(allocation)]
+    attributes.type = (
+        _HOST if is_hosts(allocation) else _MANAGED if allocation.is_managed else _DEVICE
+    )
     attributes.device = allocation.heap.device.ordinal
-    attributes.devicePointer = address if thread.stack else 0
+    attributes.devicePointer = address if has_live_context(thread) else 0
     attributes.hostPointer = address if allocation.heap.on_host else 0
 
 
@@ -66,8 +72,14 @@ def cudaMemset2D(address: int, pitch: int, value: int, width: int, height: int) 
 
 
 @set_call("cudaMemset3DAsync")
-def cudaMemset3D(pointer: Struct, value: int, extent: Struct) -> SetPlan:
-    box = Box(extent.width, extent.height, extent.depth)
-    require(box.height <= pointer.ysize or not box.volume)  # even for a single slice
-    target = Filled(MemoryType.DEVICE, pointer.ptr, pointer.pitch, pointer.ysize)
-    return target, bytes([value & 0xFF]), box
+def cudaMemset3D(pointer: Struct, value: int, extent: Struct) -> Iterator[SetPlan]:
+    """It sets slice by slice, unless their rows follow on."""
+    width, height, depth, pitch = extent.width, extent.height, extent.depth, pointer.pitch
+    if not width * height * depth:
+        return
+    require(height <= pointer.ysize)  # even for a single slice
+    require(width <= pitch or depth == 1)
+    if height == pointer.ysize:
+        height, depth = height * depth, 1
+    for layer in range(depth):
+        yield cudaMemset2D(pointer.ptr + layer * pitch * pointer.ysize, pitch, value, width, height)
