@@ -109,12 +109,18 @@ def test_a_kernel_chooses_the_body(cuda, built, kind, size, chosen):
         assert built[1] == expected
 
 
-def test_only_a_seed_lets_a_conditional_node_overtake_its_kernel(start, without_pump):
+@pytest.mark.parametrize("kernel_is_older", [True, False])
+def test_only_a_seed_lets_a_conditional_node_overtake_its_kernel(
+    start, without_pump, kernel_is_older
+):
     def takes_the_branch(seed):
         built = Builder(start(seed=seed))
         handle = built.handle()
-        built.add(built.graph, [], 0, 1, handle)
+        if kernel_is_older:
+            built.add(built.graph, [], 0, 1, handle)
         _, body = built.branch(built.graph, [], handle, IF)
+        if not kernel_is_older:
+            built.add(built.graph, [], 0, 1, handle)
         built.add(body, [], 1, 1)
         built[0], built[1] = 0, 0
         built.launch()

@@ -1,6 +1,6 @@
 """The handles that steer conditional nodes."""
 
-from cudasim._api.declarations import driver_call, runtime_call
+from cudasim._api.declarations import Needs, driver_call, runtime_call
 from cudasim._api.graphs.parameters import context_named
 from cudasim._model.graphs.conditions import Condition
 from cudasim._model.graphs.graph import Graph
@@ -13,8 +13,9 @@ _ASSIGN_DEFAULT = 1
 
 def _create(thread: Thread, graph: Graph, context: int, default: int, flags: int) -> int:
     require(flags <= _ASSIGN_DEFAULT)
-    home = context_named(thread, context).home
-    return Condition.create(graph, home, default if flags else None).handle
+    return Condition.create(
+        graph, context_named(thread, context), default if flags else None
+    ).handle
 
 
 @driver_call()
@@ -25,7 +26,7 @@ def cuGraphConditionalHandleCreate(
     return _create(thread, graph, context, default, flags)
 
 
-@runtime_call()
+@runtime_call(needs=Needs.INIT)
 def cudaGraphConditionalHandleCreate(thread: Thread, graph: Graph, default: int, flags: int) -> int:
     return _create(thread, graph, 0, default, flags)
 

@@ -38,13 +38,14 @@ def write_lists(
     count: Struct, lists: Mapping[int, Sequence[Node]], data: int = 0, edges: Sequence[bytes] = ()
 ) -> None:
     """Fill each array that is given, padding it with nulls, or with none just give the count."""
-    total = max(map(len, lists.values()))
+    (total,) = {len(nodes) for nodes in lists.values()}
     if not any(lists):
         require(not data)
         count.value = total
         return
     capacity = count.value
-    require(data or all(edge == PLAIN_EDGE for edge in edges), Status.LOSSY_QUERY)
+    require(capacity)
+    require(data or all(edge == PLAIN_EDGE for edge in edges[:capacity]), Status.LOSSY_QUERY)
     for address, nodes in lists.items():
         array_at(ctypes.c_uint64, address, capacity)
         write_handles(address, ([node.handle for node in nodes] + [0] * capacity)[:capacity])

@@ -1,8 +1,16 @@
 """Instantiating, updating and launching graphs."""
 
-from cudasim._api.arguments import Current, NullStream, OutStruct, Struct, find_stream
-from cudasim._api.declarations import driver_call
-from cudasim._api.outputs import clear
+import ctypes
+
+from cudasim._api.arguments import (
+    Current,
+    NullStream,
+    OutStruct,
+    Struct,
+    find_stream,
+)
+from cudasim._api.declarations import Needs, driver_call
+from cudasim._api.outputs import clear, write_value
 from cudasim._model.graphs.executable import UPLOAD, Executable, Unfit, Verdict
 from cudasim._model.graphs.graph import Graph, Node
 from cudasim._model.graphs.plan import Step
@@ -25,7 +33,12 @@ def cuGraphInstantiate(context: Current, graph: Graph, flags: int) -> int:
 
 
 @driver_call(unsafe_in_capture=True)
-def cuGraphInstantiate_v2(context: Current, graph: Graph, _node: int, _log: int, _size: int) -> int:
+def cuGraphInstantiate_v2(context: Current, graph: Graph, node: int, log: int, size: int) -> int:
+    """It blames no node, and its log is empty."""
+    if node:
+        write_value(node, ctypes.c_uint64, 0)
+    if log and size:
+        write_value(log, ctypes.c_uint8, 0)
     return cuGraphInstantiate(context, graph, 0)
 
 
@@ -91,11 +104,11 @@ def _switchable(executable: Executable, node: Node) -> Step:
     return step
 
 
-@driver_call(twin="cudaGraphNodeSetEnabled")
+@driver_call(twin="cudaGraphNodeSetEnabled", twin_needs=Needs.INIT)
 def cuGraphNodeSetEnabled(executable: Executable, node: Node, enabled: int) -> None:
     _switchable(executable, node).enabled = bool(enabled)
 
 
-@driver_call(twin="cudaGraphNodeGetEnabled")
+@driver_call(twin="cudaGraphNodeGetEnabled", twin_needs=Needs.INIT)
 def cuGraphNodeGetEnabled(executable: Executable, node: Node) -> int:
     return _switchable(executable, node).enabled

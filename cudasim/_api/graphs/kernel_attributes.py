@@ -6,11 +6,12 @@ from attrs import evolve
 
 from cudasim._api.arguments import OutStruct, Struct
 from cudasim._api.declarations import driver_call
-from cudasim._api.driver.launches import (
+from cudasim._api.driver.launch_attributes import (
     CLUSTER,
     COOPERATIVE,
     HINT_SIZES,
     apply_attribute,
+    check_hint,
     with_checked_cluster,
 )
 from cudasim._api.outputs import overwrite
@@ -24,7 +25,7 @@ _DEVICE_UPDATABLE = 13
 _KERNEL_ATTRIBUTES = (COOPERATIVE, CLUSTER, _DEVICE_UPDATABLE, *HINT_SIZES)
 _DOMAIN_MAP = 9
 _DEFAULTS = {attribute: bytes(size) for attribute, size in HINT_SIZES.items()}
-_DEFAULTS |= {_DOMAIN_MAP: bytes([0, 1]), _DEVICE_UPDATABLE: bytes(16)}
+_DEFAULTS |= {_DOMAIN_MAP: bytes([0, 1])}
 
 
 def _cluster_attribute(kernel: RunKernel) -> Triple | None:
@@ -40,9 +41,9 @@ def with_attributes_of(source: RunKernel, kernel: RunKernel) -> RunKernel:
 
 
 def _reshaped(kernel: RunKernel, shape: Shape, hints: Mapping[int, bytes]) -> RunKernel:
-    check_launch(kernel.function, kernel.context, shape)
     if shape.cluster or kernel.function.attributes.get(CLUSTER_AXES[0]):
         shape = with_checked_cluster(kernel.function, shape)
+    check_launch(kernel.function, kernel.context, shape)
     return evolve(kernel, shape=shape, hints=hints)
 
 
@@ -60,6 +61,9 @@ def cuGraphKernelNodeGetAttribute(node: Node, attribute: int, value: OutStruct) 
         value.cooperative = kernel.shape.cooperative
     elif attribute == CLUSTER:
         value.clusterDim = _cluster_attribute(kernel) or (0, 0, 0)
+    elif attribute == _DEVICE_UPDATABLE:
+        value.deviceUpdatableKernelNode.deviceUpdatable = 0
+        value.deviceUpdatableKernelNode.devNode = 0
     else:
         overwrite(value, {**_DEFAULTS, **kernel.hints}[attribute])
 
@@ -67,6 +71,8 @@ def cuGraphKernelNodeGetAttribute(node: Node, attribute: int, value: OutStruct) 
 @driver_call(twin="cudaGraphKernelNodeSetAttribute")
 def cuGraphKernelNodeSetAttribute(node: Node, attribute: int, value: Struct) -> None:
     kernel = _kernel_of(node)
+    kernel.context.check()
+    check_hint(kernel.context.device, attribute, value)
     hints = dict(kernel.hints)
     shape = apply_attribute(kernel.shape, hints, attribute, value)
     require(attribute in _KERNEL_ATTRIBUTES)
@@ -78,4 +84,5 @@ def cuGraphKernelNodeSetAttribute(node: Node, attribute: int, value: Struct) -> 
 
 @driver_call(twin="cudaGraphKernelNodeCopyAttributes")
 def cuGraphKernelNodeCopyAttributes(target: Node, source: Node) -> None:
+    require(not _kernel_of(target).context.error)
     target.replace(with_attributes_of(_kernel_of(source), _kernel_of(target)))

@@ -3,7 +3,7 @@
 import ctypes
 
 from cudasim._api.arguments import OutAddress, array_at
-from cudasim._api.declarations import driver_call
+from cudasim._api.declarations import Needs, driver_call
 from cudasim._api.outputs import write_value
 from cudasim._model.graphs.pool import graph_pool
 from cudasim._model.machine import Device
@@ -15,7 +15,7 @@ _FIGURES = {0: "mapped", 1: "mapped_high", 2: "reserved", 3: "reserved_high"}
 _HIGH_MARKS = (1, 3)
 
 
-@driver_call(twin="cudaDeviceGetGraphMemAttribute")
+@driver_call(twin="cudaDeviceGetGraphMemAttribute", twin_needs=Needs.INIT)
 def cuDeviceGetGraphMemAttribute(
     process: Process, device: Device, attribute: int, value: OutAddress
 ) -> None:
@@ -23,7 +23,7 @@ def cuDeviceGetGraphMemAttribute(
     write_value(value, ctypes.c_uint64, getattr(graph_pool(process, device), _FIGURES[attribute]))
 
 
-@driver_call(twin="cudaDeviceSetGraphMemAttribute")
+@driver_call(twin="cudaDeviceSetGraphMemAttribute", twin_needs=Needs.INIT)
 def cuDeviceSetGraphMemAttribute(
     process: Process, device: Device, attribute: int, value: int
 ) -> None:
@@ -32,6 +32,6 @@ def cuDeviceSetGraphMemAttribute(
     setattr(pool, _FIGURES[attribute], getattr(pool, _FIGURES[attribute - 1]))
 
 
-@driver_call(twin="cudaDeviceGraphMemTrim")
+@driver_call(twin="cudaDeviceGraphMemTrim", twin_needs=Needs.INIT)
 def cuDeviceGraphMemTrim(process: Process, device: Device) -> None:
     graph_pool(process, device).trim(0)

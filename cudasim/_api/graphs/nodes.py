@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from cudasim import _abi
-from cudasim._api.arguments import OutStruct, Struct, find_event
-from cudasim._api.declarations import CUDA_13_2, declare_with_parameters, driver_call
+from cudasim._api.arguments import OutStruct, Struct
+from cudasim._api.declarations import CUDA_13_2, DECLARATIONS, declare_with_parameters, driver_call
 from cudasim._api.graphs import parameters as describe
 from cudasim._api.graphs.edges import read_dependencies
 from cudasim._api.graphs.kernel_attributes import with_attributes_of
@@ -123,7 +123,7 @@ def _read_child(_: Thread, child: Graph) -> Child:
 
 def _event(thread: Thread, handle: int) -> Event:
     require(handle)
-    return find_event(thread, handle)
+    return thread.process.handles.find(Event, handle)
 
 
 def _read_record(thread: Thread, event: int) -> RecordEvent:
@@ -135,7 +135,7 @@ def _read_wait(thread: Thread, event: int) -> AwaitEvent:
 
 
 def _read_flat_copy(thread: Thread, target: int, source: int, size: int, kind: int) -> Copy:
-    return Copy(thread.scope(), *cudaMemcpy(target, source, size, kind))
+    return describe.copy_of(thread, *cudaMemcpy(target, source, size, kind))
 
 
 def _write_event(operation: OnEvent, result: Struct) -> None:
@@ -192,6 +192,10 @@ for _read, _form in (
         f"MemcpyNodeSetParams{_form}",
         f"ExecMemcpyNodeSetParams{_form}",
     )
+_OLDEST_UPDATER = "cuGraphExecKernelNodeSetParams_v1"
+DECLARATIONS[_OLDEST_UPDATER] = DECLARATIONS[_OLDEST_UPDATER]._replace(
+    errors={Status.INVALID_CONTEXT: Status.INVALID_VALUE}
+)
 _declare(_read_empty, "AddEmptyNode")
 _declare(_read_child, "AddChildGraphNode", set_in_executable="ExecChildGraphNodeSetParams")
 _declare_getter("ChildGraphNodeGetGraph", Child, _write_child)
@@ -215,10 +219,12 @@ def _read_any(thread: Thread, given: Struct) -> Operation:
         case NodeType.KERNEL:
             return describe.read_kernel(thread, given.kernel)
         case NodeType.COPY:
-            context = getattr(given.memcpy, "copyCtx", 0)
+            require(not given.memcpy.flags)
+            context = getattr(given.memcpy, "copyCtx", 0) or describe.CURRENT
             return describe.read_copy(thread, given.memcpy.copyParams, context)
         case NodeType.SET:
-            return describe.read_fill(thread, given.memset)
+            context = getattr(given.memset, "ctx", 0) or describe.CURRENT
+            return describe.read_fill(thread, given.memset, context)
         case NodeType.HOST:
             return describe.read_host(thread, given.host)
         case NodeType.CHILD:

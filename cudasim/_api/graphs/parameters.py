@@ -4,29 +4,35 @@ import ctypes
 import struct
 from weakref import WeakKeyDictionary
 
-from cudasim._api.arguments import Struct
+from cudasim import _abi
+from cudasim._api.arguments import Struct, array_at
 from cudasim._api.driver.copies import cuMemcpy2D
-from cudasim._api.driver.launches import CLUSTER, describe_launch
+from cudasim._api.driver.launch_attributes import CLUSTER
+from cudasim._api.driver.launches import describe_launch
 from cudasim._api.driver.pools import locate
 from cudasim._api.driver.sets import plan_set
 from cudasim._api.driver.stream_memory import read_batch
 from cudasim._api.host_code import find_kernel, host_function
-from cudasim._api.outputs import clear
+from cudasim._api.outputs import clear, overwrite
 from cudasim._api.runtime.copies import cudaMemcpy3D
+from cudasim._model.address_space import NO_ACCESS, READ, READ_WRITE
 from cudasim._model.context import Context
 from cudasim._model.copy_ends import End, InArray, MemoryType
 from cudasim._model.graphs.conditions import Conditional
 from cudasim._model.graphs.memory import Allocate, Free
-from cudasim._model.graphs.pool import graph_pool
+from cudasim._model.graphs.pool import GraphPool, graph_pool
 from cudasim._model.graphs.updates import owner_of
 from cudasim._model.host_memory import is_mapped
 from cudasim._model.launches import Shape
 from cudasim._model.modules import Function, Kernel
 from cudasim._model.operations import AccessWords, CallHost, Copy, Fill, Operation, RunKernel
 from cudasim._model.pools import ON_DEVICE, PINNED
-from cudasim._model.process import Thread
+from cudasim._model.process import Process, Thread
 from cudasim._model.status import CudaError, Status, in_place_of_crash, require
+from cudasim._model.transfers import Box
 
+CURRENT = -1
+"""In place of a context, for the calls that take none."""
 _DEFAULT_DIRECTION = 4
 _DIRECTIONS = {
     (MemoryType.HOST, MemoryType.HOST): 0,
@@ -72,8 +78,14 @@ def read_kernel(thread: Thread, given: Struct) -> RunKernel:
         context = context_named(thread, getattr(given, "ctx", 0))
     elif not thread.stack:  # the context that a node names counts only for a library's kernel
         raise in_place_of_crash("a kernel node with no current context", Status.INVALID_CONTEXT)
-    elif (context := context_named(thread, 0)).home is not code.module.context:
-        context = code.module.context
+    else:
+        context = thread.stack[-1]
+        if context.home is not code.module.context:
+            is_oldest = not hasattr(given, "kern") and not hasattr(given, "gridDim")
+            refusal = Status.INVALID_CONTEXT if is_oldest else Status.INVALID_VALUE
+            require(context is context.home, refusal)
+            context = code.module.context
+        context.check()
     shape = Shape(grid, block, given.sharedMemBytes)
     node = describe_launch(thread, context, code.handle, shape, given.kernelParams, given.extra)
     node.hints = {CLUSTER: b""}  # unlike a captured launch, it hides its function's own cluster
@@ -99,10 +111,18 @@ def write_kernel(kernel: RunKernel, result: Struct) -> None:
         result.kernelParams = _lasting_list(kernel, [values + at for at, _ in layout])
 
 
-def read_copy(thread: Thread, given: Struct, context: int = 0) -> Copy:
+def read_copy(thread: Thread, given: Struct, context: int = CURRENT) -> Copy:
     plan = cudaMemcpy3D if hasattr(given, "kind") else cuMemcpy2D
-    target, source, box = plan(thread.process, given)
-    return Copy(_context_for(thread, context, target, source), target, source, box)
+    return copy_of(thread, *plan(thread.process, given), context)
+
+
+def copy_of(thread: Thread, target: End, source: End, box: Box, handle: int = CURRENT) -> Copy:
+    """One of memory that has no context needs none, and any will do."""
+    others = (it for it in (*reversed(thread.stack), *thread.process.contexts) if it.alive)
+    context = _context_for(thread, handle, target, source) or next(others, None)
+    if context is None:
+        raise CudaError(Status.INVALID_VALUE)
+    return Copy(context, target, source, box)
 
 
 def write_copy(copy: Copy, result: Struct) -> None:
@@ -142,24 +162,30 @@ def _write_runtime_copy(copy: Copy, result: Struct) -> None:
     result.kind = _DIRECTIONS.get((types[0], types[1]), _DEFAULT_DIRECTION)
 
 
-def read_fill(thread: Thread, given: Struct, context: int = 0) -> Fill:
+def read_fill(thread: Thread, given: Struct, context: int = CURRENT) -> Fill:
     element = given.elementSize
     require(element in (1, 2, 4))
     value = given.value % 256**element
     target, pattern, box = plan_set(
         element, given.dst, given.pitch, value, given.width, given.height
     )
-    runner = _context_for(thread, context or getattr(given, "ctx", 0), target)
+    runner = _context_for(thread, context, target)
+    if runner is None:
+        raise CudaError(Status.INVALID_VALUE)
     return Fill(runner, target, pattern, box, given.value - value)
 
 
-def _context_for(thread: Thread, handle: int, *ends: End) -> Context:
-    """That of the memory, if it has one, and so the thread needs none."""
+def _context_for(thread: Thread, handle: int, *ends: End) -> Context | None:
+    """That of the memory, if it has one. The one named has to be valid even so."""
+    if handle == CURRENT:
+        named = thread.scope() if thread.stack else None
+    else:
+        named = context_named(thread, handle) if handle else None
     owner = owner_of(thread.process, *ends)
-    require(owner or handle or thread.stack)
-    if handle:
-        context_named(thread, handle)  # it has to be valid even so
-    return context_named(thread, owner.handle if owner else handle)
+    if owner is None:
+        return named
+    owner.check()
+    return owner
 
 
 def write_fill(fill: Fill, result: Struct) -> None:
@@ -194,15 +220,36 @@ def read_allocate(thread: Thread, given: Struct) -> Allocate:
     require(given.bytesize)
     device, placement = locate(process, properties.location, properties.allocType)
     require(placement.on_device and not properties.handleTypes, Status.NOT_SUPPORTED)
-    return Allocate(graph_pool(process, device), given.bytesize)
+    pool = graph_pool(process, device)
+    require(given.accessDescCount <= len(process.devices))
+    wanted = array_at("CUmemAccessDesc", given.accessDescs, given.accessDescCount)
+    for each in wanted:
+        _grant(process, pool, each)
+    return Allocate(pool, given.bytesize, bytes(properties), b"".join(map(bytes, wanted)))
+
+
+def _grant(process: Process, pool: GraphPool, wanted: Struct) -> None:
+    """The peer gets to reach all of the device's graph memory."""
+    require(wanted.flags not in (NO_ACCESS, READ), Status.NOT_SUPPORTED)
+    require(wanted.flags == READ_WRITE and wanted.location.type)
+    if wanted.location.type == ON_DEVICE:
+        device = process.device(wanted.location.id)
+        require(device.gpu.can_use(pool.heap.device.gpu), Status.INVALID_DEVICE)
+        pool.access[device.ordinal] = READ_WRITE
 
 
 def write_allocate(allocate: Allocate, result: Struct) -> None:
     clear(result)
     allocation, properties = allocate.buffer.allocation, result.poolProps
+    overwrite(properties, allocate.properties)
     properties.allocType, properties.location.type = PINNED, ON_DEVICE
     properties.location.id = allocation.heap.device.ordinal
     result.bytesize, result.dptr = allocate.size, allocation.address
+    if allocate.access:
+        result.accessDescs = _lasting(allocate, allocate.access)
+        result.accessDescCount = len(allocate.access) // ctypes.sizeof(
+            _abi.struct("CUmemAccessDesc")
+        )
 
 
 def read_free(thread: Thread, address: int) -> Free:

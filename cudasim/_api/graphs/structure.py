@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from cudasim._api.arguments import OptionalOutAddress, Struct
+from cudasim._api.arguments import OptionalOutAddress, Struct, array_at
 from cudasim._api.declarations import driver_call
 from cudasim._api.graphs.edges import read_edge_data, read_nodes, write_lists
-from cudasim._model.graphs.graph import Graph, Node, check_edge
+from cudasim._model.graphs.graph import PLAIN_EDGE, Graph, Node, check_edge
 from cudasim._model.operations import RunKernel
 from cudasim._model.process import Process
 from cudasim._model.status import CudaError, Status, require
@@ -65,7 +65,10 @@ def cuGraphGetEdges(
 ) -> None:
     pairs = graph.edges()
     lists = {sources: [pair[0] for pair in pairs], targets: [pair[1] for pair in pairs]}
-    write_lists(count, lists, data, [later.dependencies[earlier] for earlier, later in pairs])
+    edges = [later.dependencies[earlier] for earlier, later in pairs]
+    if data:  # only this call pads it
+        edges += [PLAIN_EDGE] * len(array_at("CUgraphEdgeData", data, count.value))
+    write_lists(count, lists, data, edges)
 
 
 @driver_call(twin="cudaGraphGetEdges_12")

@@ -1,6 +1,6 @@
 """The program's own resources, kept alive by the graphs that use them."""
 
-from cudasim._api.declarations import driver_call
+from cudasim._api.declarations import Needs, driver_call
 from cudasim._model.graphs.graph import Graph, UserObject
 from cudasim._model.host_memory import is_mapped
 from cudasim._model.operations import HostFunction
@@ -21,19 +21,19 @@ def cuUserObjectCreate(process: Process, data: int, destructor: int, count: int,
     return process.handles.add(UserObject(process.handles, destroy, count)).handle
 
 
-@driver_call(twin="cudaUserObjectRetain")
+@driver_call(twin="cudaUserObjectRetain", twin_needs=Needs.INIT)
 def cuUserObjectRetain(user_object: UserObject, count: int) -> None:
     require(count in _COUNTS)
     user_object.references += count
 
 
-@driver_call(twin="cudaUserObjectRelease")
+@driver_call(twin="cudaUserObjectRelease", twin_needs=Needs.INIT)
 def cuUserObjectRelease(user_object: UserObject, count: int) -> None:
     require(count in _COUNTS)
     user_object.release(count)
 
 
-@driver_call(twin="cudaGraphRetainUserObject")
+@driver_call(twin="cudaGraphRetainUserObject", twin_needs=Needs.INIT)
 def cuGraphRetainUserObject(graph: Graph, user_object: UserObject, count: int, flags: int) -> None:
     require(count in _COUNTS and flags <= _MOVE)
     graph.retain(user_object, count)
@@ -41,7 +41,7 @@ def cuGraphRetainUserObject(graph: Graph, user_object: UserObject, count: int, f
         user_object.release(count)
 
 
-@driver_call(twin="cudaGraphReleaseUserObject")
+@driver_call(twin="cudaGraphReleaseUserObject", twin_needs=Needs.INIT)
 def cuGraphReleaseUserObject(graph: Graph, user_object: UserObject, count: int) -> None:
     """If the graph holds some but too few, the rest come out of others' references."""
     require(count in _COUNTS)

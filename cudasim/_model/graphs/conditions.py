@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 from attrs import Factory, define, field
 
-from cudasim._model.allocations import Allocation
+from cudasim._model.allocations import Allocation, Heap
 from cudasim._model.graphs.graph import Graph, Nested, check_nesting
 from cudasim._model.graphs.memory import Held
 from cudasim._model.lifetimes import Kind
 from cudasim._model.operations import NodeType
 from cudasim._model.regions import Region
-from cudasim._model.status import CudaError, require
+from cudasim._model.status import CudaError, require, unsupported
 from cudasim._model.streams import NON_BLOCKING, Stream
 from cudasim._model.work import Action, Gate, Work
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from cudasim._model.context import Context
 
 _WORD_BYTES = 4
-_MOST_BODIES = 1 << 16
+_MOST_BODIES = 1 << 20
 _TURNS_IN_A_SLICE = 64
 
 
@@ -45,7 +45,11 @@ class Condition(Held):
 
     @classmethod
     def create(cls, graph: Graph, context: Context, default: int | None) -> Condition:
-        memory = context.allocate(Kind.INTERNAL_MEMORY, _WORD_BYTES)
+        # In a heap of its own, since it takes none of the device's free memory.
+        heap = Heap(context.process.memory, Kind.INTERNAL_MEMORY, context.device)
+        block = heap.new_block(_WORD_BYTES)
+        memory = heap.place(block, block.address, _WORD_BYTES)
+        memory.belong_to(context.home)
         word = Region.inside(memory, memory.address, _WORD_BYTES, write=True)
         word.write(bytes(_WORD_BYTES))
         condition = graph.conditions[memory.address] = cls(context, default, memory, word)
@@ -88,12 +92,14 @@ class Conditional(Nested):
         return self.context
 
     def enter(self, parent: Graph) -> None:
-        most: dict[int, int] = {Control.IF: 2, Control.WHILE: 1, Control.SWITCH: _MOST_BODIES}
+        most: dict[int, int] = {Control.IF: 2, Control.WHILE: 1, Control.SWITCH: self.size}
         require(0 < self.size <= most.get(self.control, 0))
+        if self.size > _MOST_BODIES:
+            raise unsupported(f"a switch of more than {_MOST_BODIES} bodies")
         owners = [graph for graph in parent.lineage() if self.handle in graph.conditions]
         require(owners)
         self.condition = owners[0].conditions[self.handle]
-        require(not self.condition.has_node and self.condition.context.home is self.context.home)
+        require(not self.condition.has_node and self.condition.context is self.context)
         check_nesting(parent, 1)
         self.condition.has_node = True
         self.bodies = [Graph.create(parent.handles) for _ in range(self.size)]
@@ -126,6 +132,9 @@ class ConditionalRun:
     def submit(self, stream: Stream) -> None:
         self._lane = Stream(stream.context, 0, NON_BLOCKING, stream.priority)
         self._gate = Gate(lambda: self._is_over, "a graph's conditional node")
+        if not stream.context.process.settings.seed:
+            # A GPU is slow to decide, so a short kernel beside the node goes first.
+            stream.submit(_Pause())
         stream.submit(self._gate, [self._submit_decision(stream)])
 
     def _submit_decision(self, stream: Stream) -> Work:

@@ -8,12 +8,12 @@ from typing import ClassVar
 from attrs import Factory, define
 
 from cudasim._model.context import Context
-from cudasim._model.copy_ends import InArray
 from cudasim._model.graphs import updates
 from cudasim._model.graphs.conditions import Conditional
+from cudasim._model.graphs.cycles import node_on_a_cycle
 from cudasim._model.graphs.graph import Child, Graph, Node, UserObject
 from cudasim._model.graphs.kernel_use import keep_local_memory
-from cudasim._model.graphs.launch import GraphLaunch
+from cudasim._model.graphs.launch import GraphLaunch, has_array
 from cudasim._model.graphs.memory import (
     Held,
     OnGraphMemory,
@@ -25,7 +25,7 @@ from cudasim._model.graphs.memory import (
 from cudasim._model.graphs.plan import Plan, Step
 from cudasim._model.handles import Resource
 from cudasim._model.lifetimes import Kind
-from cudasim._model.operations import AccessWords, Copy, NodeType, OnEvent, Operation, RunKernel
+from cudasim._model.operations import Copy, NodeType, OnEvent, Operation, RunKernel
 from cudasim._model.process import Process
 from cudasim._model.regions import Place
 from cudasim._model.status import CudaError, Status, in_place_of_crash, require
@@ -76,12 +76,12 @@ class Executable(Resource):
         require(not flags & ~(AUTO_FREE | UPLOAD | _DEVICE_LAUNCH | _NODE_PRIORITY))
         require(not (flags & _DEVICE_LAUNCH and flags & AUTO_FREE))
         require(graph.parent is None, Status.NOT_SUPPORTED)
-        require(not graph.is_claimed, Status.NOT_SUPPORTED)
         with graph_addresses(process):
             _check(process, graph)
             if flags & _DEVICE_LAUNCH:
                 require(graph.nodes)
                 _check_for_device([graph], _LAUNCHED_BY_THE_DEVICE)
+            require(not graph.is_claimed, Status.NOT_SUPPORTED)
             plan = Plan.of(graph)
             keep_local_memory(plan)
         kept = flags & (AUTO_FREE | _DEVICE_LAUNCH)
@@ -102,8 +102,8 @@ class Executable(Resource):
         require(not updates.difference(step.operation, operation, self._uses_node_priority))
         if isinstance(operation, Child):
             require(not operation.graph.has_memory_nodes, Status.GRAPH_EXEC_UPDATE_FAILURE)
-            plan = Plan.of(operation.graph)
-            updates.adopt(updates.compare(step.plans[0], plan, self._uses_node_priority))
+            updates.adopt(step.plans[0], Plan.of(operation.graph), self._uses_node_priority)
+            self._hold(self.plan)
         step.operation = operation
 
     def update(self, graph: Graph) -> None:
@@ -111,7 +111,7 @@ class Executable(Resource):
         brings_memory = graph is not self._claimed and graph.has_memory_nodes
         require(not (brings_memory and graph.is_claimed), Status.NOT_SUPPORTED)
         plan = Plan.of(graph)
-        updates.adopt(updates.compare(self.plan, plan, self._uses_node_priority))
+        updates.adopt(self.plan, plan, self._uses_node_priority)
         self.plan.conditions = plan.conditions
         if brings_memory:
             self._claim(graph)
@@ -137,14 +137,17 @@ class Executable(Resource):
             stream.submit(Work(), [last])
         for condition in self.plan.conditions:
             stream.submit(Action(condition.reset, nanoseconds=0))
-        with graph_addresses(process):
-            awaited = launch.submit(self.plan, stream, is_outermost=True)
-        self._last_launch = stream.submit(Work())
+        try:
+            with graph_addresses(process):
+                launch.submit(self.plan, stream)
+        finally:  # the nodes before one that is refused still run
+            self._last_launch = stream.submit(Work())
         if self._context is not stream.context.home and self._context.alive:
             submit_apart(self._context, [self._last_launch])
         reserve_apart(on_memory, self.handle, self._last_launch)
-        if awaited:
-            yield from stream.context.wait_for(awaited)
+        if launch.awaited:
+            yield launch.awaited
+            stream.context.check()
 
     def dispose(self) -> None:
         self._claim(None)
@@ -166,7 +169,7 @@ class Executable(Resource):
     def _hold(self, plan: Plan) -> None:
         """Keep what the plan needs, and let go of the rest once no launch is using it."""
         old_objects, old_memory = self._user_objects, self._memory
-        self._user_objects = plan.user_objects
+        self._user_objects = plan.all_user_objects()
         self._memory = [*(it.buffer for it in _on_memory(plan)), *plan.conditions]
         for user_object in self._user_objects:
             user_object.references += 1
@@ -194,7 +197,7 @@ def _check(process: Process, graph: Graph) -> None:
     """What a node names may have been destroyed since the node was added."""
     live = process.handles.live
     for member in graph.family():
-        if culprit := member.node_on_a_cycle():
+        if culprit := node_on_a_cycle(member):
             raise Unfit(Verdict.INVALID_STRUCTURE, culprit)
         if not all(condition.has_node for condition in member.conditions.values()):
             raise Unfit(Verdict.CONDITION_UNUSED)
@@ -206,8 +209,7 @@ def _check(process: Process, graph: Graph) -> None:
             raise in_place_of_crash("a node whose module has been unloaded", Status.UNKNOWN)
         if isinstance(operation, OnEvent) and operation.event.handle not in live:
             raise in_place_of_crash("a node whose event has been destroyed", Status.INVALID_HANDLE)
-        if not isinstance(operation, AccessWords):
-            operation.check()
+        operation.check()
     for node in graph.all_nodes():
         if isinstance(node.operation, Conditional):
             _check_for_device(node.operation.bodies, _IN_A_BODY)
@@ -221,7 +223,7 @@ def _check_for_device(graphs: list[Graph], allowed: tuple[NodeType, ...]) -> Non
         if operation.node_type not in allowed:
             raise Unfit(Verdict.NODE_NOT_SUPPORTED, node)
         if isinstance(operation, Copy):
-            if any(isinstance(end, InArray) for end in (operation.target, operation.source)):
+            if has_array(operation):
                 raise Unfit(Verdict.NODE_NOT_SUPPORTED, node)
             if any(side.region.place is Place.PAGEABLE for side in operation.sides()):
                 raise Unfit(Verdict.SEVERAL_CONTEXTS, node)

@@ -80,8 +80,6 @@ class Graph(Resource):
     """Whether an executable is using what makes it unique."""
     _roots: dict[Node, None] = Factory(dict)
     _leaves: dict[Node, None] = Factory(dict)
-    _followers: dict[Node, None] = Factory(dict)
-    """The nodes that are not roots, in the order in which they stopped being."""
 
     @classmethod
     def create(cls, handles: Handles) -> Graph:
@@ -162,13 +160,12 @@ class Graph(Resource):
         later.dependencies[earlier] = edge
         earlier.dependents[later] = None
         self._roots.pop(later, None)
-        self._followers[later] = None
         self._leaves.pop(earlier, None)
 
     def disconnect(self, earlier: Node, later: Node) -> None:
         del later.dependencies[earlier], earlier.dependents[later]
         if not later.dependencies:
-            self._roots[later] = self._followers.pop(later)
+            self._roots[later] = None
         if not earlier.dependents:
             self._leaves[earlier] = None
 
@@ -188,7 +185,6 @@ class Graph(Resource):
             twin.dependents = {twins[it]: None for it in node.dependents}
         copy._roots = {twins[it]: None for it in self._roots}
         copy._leaves = {twins[it]: None for it in self._leaves}
-        copy._followers = {twins[it]: None for it in self._followers}
         for user_object, count in self.user_objects.items():
             copy.retain(user_object, count)
         return copy
@@ -207,19 +203,6 @@ class Graph(Resource):
                 if not waiting[later]:
                     ordered.append(later)
         return ordered
-
-    def node_on_a_cycle(self) -> Node | None:
-        """Where a walk against the edges closes, from the latest follower that is no leaf."""
-        stuck = self.nodes.keys() - self.in_order()
-        node = next((it for it in reversed(self._followers) if it in stuck and it.dependents), None)
-        seen = set()
-        while node:
-            seen.add(node)
-            earlier = next(it for it in node.dependencies if it in stuck)
-            if earlier in seen:
-                break
-            node = earlier
-        return node
 
     def dispose(self) -> None:
         for node in self.nodes:

@@ -1,8 +1,9 @@
 """Which of a graph's nodes take a kernel, be it the program's or the driver's own."""
 
-from cudasim._model.copy_ends import InArray
+from cudasim._model.graphs.launch import has_array
 from cudasim._model.graphs.plan import Plan
 from cudasim._model.operations import Copy, Fill, Operation, RunKernel
+from cudasim._model.policy import Limit
 from cudasim._model.regions import Place
 
 _KEEP_LOCAL_MEMORY = 0x10  # CU_CTX_LMEM_RESIZE_TO_MAX
@@ -10,18 +11,22 @@ _LARGEST_ENGINE_FILL = 4096
 
 
 def keep_local_memory(plan: Plan) -> None:
-    """Instantiation sets the flag on each context that is to run one."""
+    """Instantiation sets the flag on each context that is to run one, and makes its stack fit."""
     for step in plan.all_steps():
-        if _takes_a_kernel(step.operation) and (context := step.operation.context_to_run_in()):
+        operation = step.operation
+        if _takes_a_kernel(operation) and (context := operation.context_to_run_in()):
             context.home.flags |= _KEEP_LOCAL_MEMORY
+        if isinstance(operation, RunKernel):
+            policy, needed = operation.context.home.policy, operation.function.info.local_bytes
+            if needed > policy.stack_bytes:
+                policy.set_limit(Limit.STACK_SIZE, needed)
 
 
 def _takes_a_kernel(operation: Operation) -> bool:
     if isinstance(operation, Copy):
         places = {side.region.place for side in operation.sides()}
-        has_array = any(isinstance(end, InArray) for end in (operation.target, operation.source))
         return (
-            not has_array
+            not has_array(operation)
             and Place.PAGEABLE not in places
             and (Place.MANAGED in places or places == {Place.DEVICE})
         )

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterable
 from functools import partial
 
 from attrs import Factory, define
 
 from cudasim._model.address_space import DEVICE_ADDRESSES
-from cudasim._model.copy_ends import Linear
+from cudasim._model.copy_ends import InArray, Linear
 from cudasim._model.graphs.conditions import Conditional, ConditionalRun
 from cudasim._model.graphs.memory import graph_addresses
 from cudasim._model.graphs.plan import Plan, Step
 from cudasim._model.operations import Copy, Fill, Operation, RunKernel
 from cudasim._model.regions import Place, Region
-from cudasim._model.status import CudaError
+from cudasim._model.status import CudaError, in_place_of_crash
 from cudasim._model.streams import Stream
 from cudasim._model.transfers import Box, Side, queue_copy, queue_fill
 from cudasim._model.work import Work
@@ -30,6 +29,10 @@ def addresses_in(operation: Operation) -> list[int]:
     return [operation.target.address] if isinstance(operation, Fill) else []
 
 
+def has_array(copy: Copy) -> bool:
+    return isinstance(copy.target, InArray) or isinstance(copy.source, InArray)
+
+
 @define(eq=False)
 class GraphLaunch:
     """Settles at once what each step will do, since a conditional node's body is queued later."""
@@ -37,6 +40,8 @@ class GraphLaunch:
     _uses_node_priority: bool
     freed_addresses: list[int] = Factory(list)
     """The driver launches a copy or a set of such memory all the same. Here it does nothing."""
+    awaited: list[Work] = Factory(list)
+    """What the launching thread has to wait for."""
     _operations: dict[Step, Operation] = Factory(dict)
     _sides: dict[Operation, tuple[Side, ...]] = Factory(dict)
 
@@ -60,75 +65,70 @@ class GraphLaunch:
             ]
             if not freed:
                 raise
+            if isinstance(operation, Copy) and has_array(operation):
+                raise in_place_of_crash("a copy node with an array and freed memory") from None
             self.freed_addresses += freed
             return _NOTHING
         self._sides[operation] = sides
         return operation
 
-    def submit(self, plan: Plan, stream: Stream, is_outermost: bool = False) -> list[Work]:
-        """Each chain of steps gets a stream of its own, so that the rest may run in any order.
-
-        Gives the work that the launching thread has to wait for.
-        """
-        start = stream.submit(Work())
+    def submit(self, plan: Plan, stream: Stream) -> None:
+        """Each chain of steps gets a stream of its own, so that the rest may run in any order."""
+        start, frees = stream.submit(Work()), stream.context.process.pools.frees
         ends: dict[int, Work] = {}
         tails: dict[Stream, Work] = {}
-        awaited: list[Work] = []
-        for place in plan.order:
-            step = plan.steps[place]
-            operation = self._operations[step]
-            after = [ends[earlier] for earlier in step.after] or [start]
-            if isinstance(operation, Conditional) and not stream.context.process.settings.seed:
-                after += [ends[it] for it in ends if _may_set(plan.steps[it], operation)]
-            context = operation.context_to_run_in() or stream.context
-            priority, lane = stream.priority, after[0].stream
-            if self._uses_node_priority and isinstance(operation, RunKernel):
-                priority = operation.priority
-            continues_chain = tails.get(lane) is after[0]
-            if not continues_chain or (lane.context, lane.priority) != (context, priority):
-                lane = step.own_lane(context, priority)
-            last = lane.submit(Work(), after)
-            awaited += self._submit_step(step, lane, is_outermost and not step.after)
-            ends[place] = tails[lane] = lane.queue[-1] if lane.queue else last
-        stream.submit(Work(), list(tails.values()))
-        return awaited
+        try:
+            for place in plan.order:
+                step = plan.steps[place]
+                after = [ends[earlier] for earlier in step.after] or [start]
+                lane = self._lane_for(step, stream, after[0], tails)
+                frees.join(lane, [it.stream for it in after])
+                last = lane.submit(Work(), after)
+                self._submit_step(step, lane)
+                ends[place] = tails[lane] = lane.queue[-1] if lane.queue else last
+        finally:
+            stream.submit(Work(), list(tails.values()))
+            frees.merge(stream, tails)
 
-    def _submit_step(self, step: Step, lane: Stream, is_first: bool) -> list[Work]:
+    def _lane_for(
+        self, step: Step, stream: Stream, after: Work, tails: dict[Stream, Work]
+    ) -> Stream:
+        operation, priority, lane = self._operations[step], stream.priority, after.stream
+        context = operation.context_to_run_in() or stream.context
+        if self._uses_node_priority and isinstance(operation, RunKernel):
+            priority = operation.priority
+        if tails.get(lane) is after and (lane.context, lane.priority) == (context, priority):
+            return lane
+        return step.own_lane(context, priority)
+
+    def _submit_step(self, step: Step, lane: Stream) -> None:
         operation = self._operations[step]
         if isinstance(operation, Conditional):
             bodies = [partial(self._submit_body, body) for body in step.plans]
             ConditionalRun(operation, bodies).submit(lane)
         elif step.plans:
-            return self.submit(step.plans[0], lane)
+            self.submit(step.plans[0], lane)
         elif isinstance(operation, Copy):
             target, source = self._sides[operation]
-            return _submit_copy(lane, target, source, operation.box, is_first)
+            self._submit_copy(lane, target, source, operation.box)
         elif isinstance(operation, Fill):
             queue_fill(lane, self._sides[operation][0], operation.box, operation.pattern)
         else:
             operation.submit(lane)
-        return []
+
+    def _submit_copy(self, lane: Stream, target: Side, source: Side, box: Box) -> None:
+        """Pageable memory is read and written during the launch, whatever the edges."""
+        places = source.region.place, target.region.place
+        if places == (Place.PAGEABLE, Place.DEVICE) and not self.awaited:  # which may write it
+            size = box.span(source.pitch, source.slice_pitch)
+            staged = Region.holding(size)
+            staged.copy_from(0, source.region, 0, size)
+            queue_copy(lane, target, source._replace(region=staged), box)
+            return
+        work = queue_copy(lane, target, source, box)
+        if Place.PAGEABLE in places or places == (Place.PINNED, Place.PINNED):
+            self.awaited.append(work)
 
     def _submit_body(self, body: Plan, lane: Stream) -> None:
         with graph_addresses(lane.context.process):
             self.submit(body, lane)
-
-
-def _may_set(step: Step, conditional: Conditional) -> bool:
-    """Without an edge it is a race, which on a GPU the earlier kernel tends to win."""
-    handle = struct.pack("Q", conditional.handle)
-    return isinstance(step.operation, RunKernel) and handle in step.operation.parameters
-
-
-def _submit_copy(lane: Stream, target: Side, source: Side, box: Box, is_first: bool) -> list[Work]:
-    """As in a stream: the host waits if it goes to pageable memory, or stays within the host's."""
-    destination, origin = target.region.place, source.region.place
-    if origin is Place.PAGEABLE and destination is Place.DEVICE and is_first:
-        # The launch reads it. For a later node, an earlier one may yet have to write it.
-        size = box.span(source.pitch, source.slice_pitch)
-        staged = Region.holding(size)
-        staged.copy_from(0, source.region, 0, size)
-        source = source._replace(region=staged)
-    work = queue_copy(lane, target, source, box)
-    on_host = {destination, origin} <= {Place.PAGEABLE, Place.PINNED}
-    return [work] if on_host or destination is Place.PAGEABLE else []

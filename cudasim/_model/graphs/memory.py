@@ -13,12 +13,13 @@ from attrs import Factory, define, evolve, field
 from cudasim._model.allocations import ALIGNMENT, Allocation
 from cudasim._model.graphs.pool import GraphPool
 from cudasim._model.operations import NodeType, Operation
+from cudasim._model.pool_layout import GROWTH
 from cudasim._model.pools import PoolHeap
-from cudasim._model.slabs import GROWTH
 from cudasim._model.status import CudaError, Status, require
 from cudasim._model.units import round_up
 
 if TYPE_CHECKING:
+    from cudasim._model.address_space import Block
     from cudasim._model.process import Process
     from cudasim._model.work import Work
 
@@ -56,6 +57,8 @@ class GraphBuffer(Held):
     size_shown: int = 0
     tenants: list[Allocate] = Factory(list)
     """The nodes that allocate it or its parts."""
+    within: GraphBuffer | None = None
+    """If it is a part: the one that it starts inside, which earlier nodes have freed."""
 
     @classmethod
     def create(cls, pool: GraphPool, graph: int, size: int) -> GraphBuffer:
@@ -68,7 +71,7 @@ class GraphBuffer(Held):
 
     @property
     def whole(self) -> GraphBuffer:
-        return self
+        return self.within.whole if self.within else self
 
     def room_for(self, size: int, freed: Collection[Allocate]) -> int | None:
         """The lowest address in it that only those tenants have had."""
@@ -84,9 +87,19 @@ class GraphBuffer(Held):
         if address not in self.pool.buffers:
             buffer_id = next(self.pool.heap.space.buffer_ids)
             allocation = evolve(self.allocation, address=address, buffer_id=buffer_id)
-            self.pool.buffers[address] = _Part(self.pool, self.graph, allocation, within=self)
+            self.pool.buffers[address] = GraphBuffer(self.pool, self.graph, allocation, within=self)
             self.hold()
         return self.pool.buffers[address]
+
+    def absorb(self, following: GraphBuffer) -> None:
+        """Make a part of the one that starts where this ends."""
+        block, address = self.allocation.block, following.allocation.address
+        block.ends[self.allocation.address] = block.ends[address]
+        self.capacity = address + following.capacity - self.allocation.address
+        self.tenants += following.tenants
+        self.hold()
+        following.within, following.capacity = self, 0
+        following.show(following.size_shown)
 
     def show(self, size: int) -> None:
         """Let calls find this much of it."""
@@ -96,6 +109,17 @@ class GraphBuffer(Held):
             known[allocation.address], allocation.size = allocation, size
         else:
             known.pop(allocation.address, None)
+        if self.within:
+            self._show_in_block(size)
+
+    def _show_in_block(self, size: int) -> None:
+        """A part reaches to the whole's end there, since queued kernels may be using that."""
+        block, address = self.allocation.block, self.allocation.address
+        if address in block.ends:
+            block.remove_allocation(address)
+        if size:
+            insort(block.starts, address)
+            block.ends[address] = block.ends[self.whole.allocation.address]
 
     def use(self, size: int) -> None:
         """With a size of 0, it is freed."""
@@ -115,36 +139,13 @@ class GraphBuffer(Held):
         self.use(0)
 
     def _release(self) -> None:
-        if not self.size_in_use:
-            del self.pool.buffers[self.allocation.address]
-            self._give_up_address()
-
-    def _give_up_address(self) -> None:
-        self.pool.reclaim_after_queued_work(self.allocation)
-
-
-@define(eq=False)
-class _Part(GraphBuffer):
-    """One that starts inside another, which earlier nodes have freed."""
-
-    within: GraphBuffer = field(kw_only=True)
-
-    @property
-    def whole(self) -> GraphBuffer:
-        return self.within
-
-    def show(self, size: int) -> None:
-        """In the block it reaches to the whole's end, since queued kernels may be using that."""
-        GraphBuffer.show(self, size)
-        block, address = self.allocation.block, self.allocation.address
-        if address in block.ends:
-            block.remove_allocation(address)
-        if size:
-            insort(block.starts, address)
-            block.ends[address] = block.ends[self.within.allocation.address]
-
-    def _give_up_address(self) -> None:
-        self.within.let_go()
+        if self.size_in_use:
+            return
+        del self.pool.buffers[self.allocation.address]
+        if self.within:
+            self.within.let_go()
+        else:
+            self.pool.reclaim_after_queued_work(self.allocation)
 
 
 def buffer_of(allocation: Allocation) -> GraphBuffer | None:
@@ -194,6 +195,9 @@ class Allocate(OnGraphMemory):
 
     pool: GraphPool
     size: int
+    properties: bytes = b""
+    access: bytes = b""
+    """These two are the caller's own descriptions, which the node hands back."""
     freed_in: set[int] = Factory(set)
     """The graphs that have had a node to free it. Destroying one changes nothing."""
 
@@ -201,7 +205,7 @@ class Allocate(OnGraphMemory):
         """Addresses come round again if the nodes before this one allocate and free them."""
         before = set(earlier)
         freed = {it.ends for it in before if isinstance(it, Free) and it.ends in before}
-        spare = {it.buffer.whole for it in freed if it.pool is self.pool}
+        spare = _joined({it.buffer.whole for it in freed if it.pool is self.pool})
         for whole in sorted(spare, key=lambda it: (it.capacity, it.allocation.address)):
             if address := whole.room_for(self.size, freed):
                 buffer = whole.at(address)
@@ -211,6 +215,16 @@ class Allocate(OnGraphMemory):
         buffer.whole.tenants.append(self)
         self.growth = self.size
         return buffer
+
+
+def _joined(buffers: set[GraphBuffer]) -> Collection[GraphBuffer]:
+    starts: dict[tuple[Block, int], GraphBuffer] = {}
+    for buffer in sorted(buffers, key=lambda it: it.allocation.address, reverse=True):
+        block, address = buffer.allocation.block, buffer.allocation.address
+        if following := starts.pop((block, address + round_up(buffer.capacity, ALIGNMENT)), None):
+            buffer.absorb(following)
+        starts[block, address] = buffer
+    return starts.values()
 
 
 @define(eq=False)
@@ -256,7 +270,9 @@ def reserve_apart(operations: Sequence[OnGraphMemory], executable: int, launch: 
 
 
 def reserve_for(operations: Sequence[OnGraphMemory]) -> None:
-    """Take from the card what a launch would, and allocate nothing."""
+    """Take from the card what a launch would, and allocate nothing. Others' frees do not count."""
+    own = {it.buffer for it in operations if isinstance(it, Allocate)}
+    operations = [it for it in operations if it.buffer in own]
     before = {it.buffer: it.buffer.size_in_use for it in operations}
     try:
         _play(operations)

@@ -49,8 +49,8 @@ class Plan:
     order: list[int] = Factory(list)
     leaves: list[int] = Factory(list)
     user_objects: list[UserObject] = Factory(list)
-    """These, and the conditions, include those of the graphs in it."""
     conditions: list[Condition] = Factory(list)
+    """These include those of the graphs in it."""
 
     @classmethod
     def of(cls, graph: Graph) -> Plan:
@@ -62,10 +62,9 @@ class Plan:
             )
             for node in graph.nodes
         ]
-        family = list(graph.family())
-        user_objects = [it for member in family for it in member.user_objects]
-        conditions = [it for member in family for it in member.conditions.values()]
-        return cls(steps, order, [places[it] for it in graph.leaves()], user_objects, conditions)
+        leaves = [places[it] for it in graph.leaves()]
+        conditions = [it for member in graph.family() for it in member.conditions.values()]
+        return cls(steps, order, leaves, list(graph.user_objects), conditions)
 
     @property
     def is_empty(self) -> bool:
@@ -81,3 +80,7 @@ class Plan:
             yield step
             for plan in step.plans:
                 yield from plan.all_steps()
+
+    def all_user_objects(self) -> list[UserObject]:
+        plans = [self, *(plan for step in self.all_steps() for plan in step.plans)]
+        return [it for plan in plans for it in plan.user_objects]

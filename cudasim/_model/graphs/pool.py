@@ -10,8 +10,8 @@ from attrs import Factory, define, field
 from cudasim._model.allocations import ALIGNMENT, Allocation
 from cudasim._model.lifetimes import Kind
 from cudasim._model.machine import Device
+from cudasim._model.pool_layout import GROWTH
 from cudasim._model.pools import ON_DEVICE, MemoryPool, Placement, PoolHeap
-from cudasim._model.slabs import GROWTH
 from cudasim._model.status import CudaError
 from cudasim._model.streams import Stream, submit_apart
 from cudasim._model.units import round_up

@@ -34,18 +34,17 @@ class Mismatch(CudaError):
         self.details = difference, node, from_node
 
 
-def compare(old: Plan, new: Plan, uses_node_priority: bool) -> list[tuple[Step, Step]]:
-    """Each step with its counterpart, if all can take their counterparts' operations."""
+def adopt(old: Plan, new: Plan, uses_node_priority: bool) -> None:
+    """Each step takes its counterpart's operation, if all can."""
     pairs = list(_all_pairs(old, new))
     for was, now in pairs:
         if found := difference(was.operation, now.operation, uses_node_priority):
             raise Mismatch(found, now.node)
-    return pairs
-
-
-def adopt(pairs: list[tuple[Step, Step]]) -> None:
+    old.user_objects = new.user_objects
     for was, now in pairs:
         was.operation = now.operation
+        for plan, counterpart in zip(was.plans, now.plans, strict=True):
+            plan.user_objects = counterpart.user_objects
 
 
 def _all_pairs(old: Plan, new: Plan) -> Iterator[tuple[Step, Step]]:
