@@ -117,7 +117,7 @@ def with_checked_cluster(function: Function, shape: Shape) -> Shape:
     blocks = math.prod(cluster)
     require(
         (required == cluster or not any(required))
-        and 0 < blocks <= most_blocks_in_cluster(function)
+        and blocks <= most_blocks_in_cluster(function)
         and _divides(cluster, shape.grid),
         Status.INVALID_CLUSTER_SIZE,
     )

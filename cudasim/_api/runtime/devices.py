@@ -33,11 +33,14 @@ def cudaGetDevice(thread: Thread) -> int:
 
 
 @runtime_call(needs=Needs.INIT)
-def cudaInitDevice(process: Process, device: Device, device_flags: int, flags: int) -> None:
+def cudaInitDevice(thread: Thread, device: Device, device_flags: int, flags: int) -> None:
+    primary = activate(thread.process, device)
     if flags & _FLAGS_ARE_VALID:
-        check_context_flags(device_flags)
-    primary = activate(process, device)
-    if flags & _FLAGS_ARE_VALID:
+        try:
+            check_context_flags(device_flags)
+        except CudaError:  # the primary is current for the call, and only a success undoes that
+            thread.stack[-1:] = [primary]
+            raise
         primary.request_flags(device_flags & ~MAP_HOST)
 
 
