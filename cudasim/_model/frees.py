@@ -48,12 +48,15 @@ class FreeOrder:
     before: dict[Stream, _Totals] = Factory(dict)
     """The unseen frees that each stream follows, with its own."""
     _before_events: WeakKeyDictionary[Event, _Totals] = Factory(WeakKeyDictionary)
-    _tallies: dict[Stream, Tally] = Factory(dict)
 
     def add(self, stream: Stream) -> QueuedFree:
-        tally = self._tallies.get(stream) or self._tallies.setdefault(stream, Tally(stream))
-        tally.queued += 1
-        self.before.setdefault(stream, {})[tally] = tally.queued
+        totals = self.before.setdefault(stream, {})
+        for tally in totals:
+            if tally.stream is stream:
+                break
+        else:
+            tally = Tally(stream)
+        totals[tally] = tally.queued = tally.queued + 1
         return QueuedFree(tally, tally.queued)
 
     def follows(self, stream: Stream, free: QueuedFree) -> bool:
@@ -101,9 +104,9 @@ class FreeOrder:
     def close(self, owner: Stream | Context) -> None:
         """Its own frees need no synchronise from now on."""
         for stream in self._streams_of(owner):
-            del self.before[stream]
-            if tally := self._tallies.get(stream):
-                tally.seen = tally.queued
+            for tally in self.before.pop(stream):
+                if tally.stream is stream:
+                    tally.seen = tally.queued
         self._drop_seen()
 
     def _streams_of(self, owner: Stream | Context) -> list[Stream]:
@@ -119,7 +122,6 @@ class FreeOrder:
         before, self.before = self.before, {}
         for stream, totals in before.items():
             self._follow(stream, totals)
-        self._tallies = {key: it for key, it in self._tallies.items() if key in self.before}
 
 
 def _blocks(stream: Stream) -> bool:
