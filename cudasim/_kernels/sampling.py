@@ -101,28 +101,23 @@ def _add_corners_across_seams(
     footprint: Footprint, unit: Unit, level: Value, axes: Sequence[_Axis], total: Value
 ) -> None:
     """Three faces meet at a cube's corner, and share the weight of the texel that is missing."""
-    code, size, front = (
-        level.code,
-        Record(level, Level).cell("sizes").value,
-        level.code.constant("i1", 0),
+    code, size = level.code, Record(level, Level).cell("sizes").value
+    (left, right), (top, bottom), (face, _) = (axis.indices for axis in axes)
+    front = code.constant("i1", 0)
+    at_corner = (left | right).eq(OUTSIDE) & (top | bottom).eq(OUTSIDE)
+    missing = at_corner.select(
+        _weight(total, axes, right.eq(OUTSIDE), bottom.eq(OUTSIDE), front), 0
     )
-    missing_sides = [axis.indices[1].eq(OUTSIDE) for axis in axes[:2]]
-    beyond = [(axis.indices[0] | axis.indices[1]).eq(OUTSIDE) for axis in axes[:2]]
-    missing = (beyond[0] & beyond[1]).select(_weight(total, axes, *missing_sides, front), 0)
     third = (missing + 1) // 3
     footprint.start_square()
     with code.count(total.like(2)) as y, code.count(total.like(2)) as x:
-        sides = [x.ne(0), y.ne(0)]
-        place = [s.select(a.indices[1], a.indices[0]) for s, a in zip(sides, axes, strict=False)]
-        outside = [index.eq(OUTSIDE) for index in place]
-        place = [
-            (out & s).select(size, at) for out, s, at in zip(outside, sides, place, strict=True)
-        ]
-        extra = (outside[0] | outside[1]).select(third, missing - third * 2)
-        with code.when(~(outside[0] & outside[1])):
-            found = cubemaps.folded(place[0], place[1], axes[2].indices[0], size)
-            weight = _weight(total, axes, *sides, front) + extra
-            footprint.add(texel_at(unit, level, *found), weight)
+        column = x.ne(0).select(right.eq(OUTSIDE).select(size, right), left)
+        row = y.ne(0).select(bottom.eq(OUTSIDE).select(size, bottom), top)
+        beside, beyond = column >= size, row >= size
+        with code.when(~(beside & beyond)):
+            weight = _weight(total, axes, x.ne(0), y.ne(0), front)
+            weight += (beside | beyond).select(third, missing - third * 2)
+            footprint.add(texel_at(unit, level, *cubemaps.folded(column, row, face, size)), weight)
 
 
 def sample(
@@ -222,7 +217,8 @@ def _gather(layer: Value, channel: int, *parts: Value) -> Value:
 def fetch(unit: Unit, layer: Value, indices: Sequence[Value]) -> Value:
     """The texel at whole coordinates. Outside the texture it is zero, whatever the address mode."""
     zero = layer.like(0)
-    return _fetch(*indices, *(zero, zero, layer)[len(indices) :], len(indices), *unit)
+    x, y, z = *indices, *(zero, zero, layer)[len(indices) :]
+    return _fetch(x, y, z, len(indices), *unit)
 
 
 @outlined
