@@ -31,7 +31,7 @@ class Reason(StrEnum):
     SEVERAL_GPUS = "it needs several GPUs"
     NEWER_DRIVER = "it needs a driver after CUDA 13.0"
     WINDOWS = "it needs Windows"
-    SPECIAL_ARRAY = "it needs a planar, sparse or late-mapped array, which is not supported"
+    SPECIAL_ARRAY = "it needs a sparse or late-mapped array, which is not supported"
     UNIFIED_FUNCTION = "it needs a unified function, which is not supported"
 
 
@@ -72,8 +72,8 @@ OUT_OF_REACH = {
     **_because(
         Reason.SPECIAL_ARRAY,
         _SUCCEED,
-        """cuArrayGetPlane cuArrayGetSparseProperties cuArrayGetMemoryRequirements
-        cudaArrayGetPlane cudaArrayGetSparseProperties cudaArrayGetMemoryRequirements
+        """cuArrayGetSparseProperties cuArrayGetMemoryRequirements
+        cudaArrayGetSparseProperties cudaArrayGetMemoryRequirements
         cuMipmappedArrayGetSparseProperties cuMipmappedArrayGetMemoryRequirements
         cudaMipmappedArrayGetSparseProperties cudaMipmappedArrayGetMemoryRequirements""",
     ),

@@ -105,16 +105,6 @@ def runtime_call(
     return declare
 
 
-def with_older_form(name: str, errors: Mapping[Any, int]) -> Callable[[Body], Body]:
-    """Goes above a call's declaration, for a form that differs only in what it reports."""
-
-    def declare(body: Body) -> Body:
-        DECLARATIONS[name] = DECLARATIONS[body.__name__]._replace(errors=errors)
-        return body
-
-    return declare
-
-
 def declare_with_parameters(
     name: str, body: Callable[..., Any], parameters: list[inspect.Parameter]
 ) -> None:

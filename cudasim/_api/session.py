@@ -78,7 +78,6 @@ class Session:
         """Become a new process on a new machine. The C functions given out stay good."""
         machine = Machine(load_profile(settings.profile, settings.driver_version), settings)
         with self.inside():
-            self.process.flush_kernel_output()
             self.process.end()
             self._changed.wait_for(
                 lambda: not self._callbacks.unfinished, _CALLBACK_PATIENCE_SECONDS
@@ -143,7 +142,6 @@ class Session:
         self._lock.acquire()
         self._pump.stop()
         self._exiting = True
-        self.process.flush_kernel_output()
 
     def before_fork(self) -> None:
         self._lock.acquire()

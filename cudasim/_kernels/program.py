@@ -46,6 +46,7 @@ class KernelInfo(NamedTuple):
     needs_cluster: bool = False
     services: frozenset[str] = frozenset()
     """Those that it can reach, such as malloc."""
+    max_cluster_blocks: int | None = None
 
 
 class Variable(NamedTuple):
@@ -194,6 +195,7 @@ class Program:
             required_cluster=_shape(directives.get("reqnctapercluster")),
             ptx_target=kernel.unit.target,
             needs_cluster="explicitcluster" in directives,
+            max_cluster_blocks=next(iter(directives.get("maxclusterrank", ())), None),
             services=frozenset(
                 symbol.name
                 for function in reach.functions

@@ -203,9 +203,6 @@ class Process:
             self.learn_of_faults()
         self.pools.release_surplus(awaited)
 
-    def flush_kernel_output(self) -> None:
-        pass
-
     def end(self) -> None:
         """Give the machine back everything that the process holds."""
         if self.membership is not None:  # else it holds nothing, or only what is its parent's

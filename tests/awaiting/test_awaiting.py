@@ -100,7 +100,6 @@ def test_what_cannot_fail_returns_no_status():
 @pytest.mark.parametrize(
     "shape",
     [
-        {"Format": "CU_AD_FORMAT_NV12", "NumChannels": 3, "Flags": 0x100},
         {"Flags": "CUDA_ARRAY3D_SPARSE"},
         {"Flags": "CUDA_ARRAY3D_DEFERRED_MAPPING"},
     ],

@@ -118,6 +118,7 @@ def with_checked_cluster(function: Function, shape: Shape) -> Shape:
     require(
         (required == cluster or not any(required))
         and blocks <= most_blocks_in_cluster(function)
+        and blocks <= (function.info.max_cluster_blocks or blocks)
         and _divides(cluster, shape.grid),
         Status.INVALID_CLUSTER_SIZE,
     )
