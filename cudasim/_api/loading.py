@@ -30,7 +30,7 @@ class BadImage(CudaError):
 
 
 class JitOptions:
-    """The caller's arrays, which take results too. Those that tune the code are ignored."""
+    """The caller's arrays, which take results too. Options that only tune code are ignored."""
 
     def __init__(self, count: int = 0, options: int = 0, values: int = 0) -> None:
         given = array_at(ctypes.c_int, options, count)

@@ -6,13 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from cudasim._api.arguments import (
-    NullStream,
-    StreamHandle,
-    Struct,
-    array_at,
-    find_stream,
-)
+from cudasim._api.arguments import NullStream, StreamHandle, Struct, array_at, find_stream
 from cudasim._api.declarations import driver_call
 from cudasim._api.driver.functions import find_function
 from cudasim._api.driver.launch_attributes import (
