@@ -13,9 +13,8 @@ _ASSIGN_DEFAULT = 1
 
 def _create(thread: Thread, graph: Graph, context: int, default: int, flags: int) -> int:
     require(flags <= _ASSIGN_DEFAULT)
-    return Condition.create(
-        graph, context_named(thread, context), default if flags else None
-    ).handle
+    named = context_named(thread, context)
+    return Condition.create(graph, named, default if flags else None).handle
 
 
 @driver_call()

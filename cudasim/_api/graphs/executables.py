@@ -2,13 +2,7 @@
 
 import ctypes
 
-from cudasim._api.arguments import (
-    Current,
-    NullStream,
-    OutStruct,
-    Struct,
-    find_stream,
-)
+from cudasim._api.arguments import Current, NullStream, OutStruct, Struct, find_stream
 from cudasim._api.declarations import Needs, driver_call
 from cudasim._api.outputs import clear, write_value
 from cudasim._model.graphs.executable import UPLOAD, Executable, Unfit, Verdict

@@ -192,6 +192,7 @@ for _read, _form in (
         f"MemcpyNodeSetParams{_form}",
         f"ExecMemcpyNodeSetParams{_form}",
     )
+# Of the oldest forms, only this one refuses a foreign green context as the newer ones do.
 _OLDEST_UPDATER = "cuGraphExecKernelNodeSetParams_v1"
 DECLARATIONS[_OLDEST_UPDATER] = DECLARATIONS[_OLDEST_UPDATER]._replace(
     errors={Status.INVALID_CONTEXT: Status.INVALID_VALUE}

@@ -247,9 +247,8 @@ def write_allocate(allocate: Allocate, result: Struct) -> None:
     result.bytesize, result.dptr = allocate.size, allocation.address
     if allocate.access:
         result.accessDescs = _lasting(allocate, allocate.access)
-        result.accessDescCount = len(allocate.access) // ctypes.sizeof(
-            _abi.struct("CUmemAccessDesc")
-        )
+        each = ctypes.sizeof(_abi.struct("CUmemAccessDesc"))
+        result.accessDescCount = len(allocate.access) // each
 
 
 def read_free(thread: Thread, address: int) -> Free:

@@ -84,8 +84,10 @@ class GraphLaunch:
                 lane = self._lane_for(step, stream, after[0], tails)
                 frees.join(lane, [it.stream for it in after])
                 last = lane.submit(Work(), after)
-                self._submit_step(step, lane)
-                ends[place] = tails[lane] = lane.queue[-1] if lane.queue else last
+                try:
+                    self._submit_step(step, lane)
+                finally:  # a child may be refused half way
+                    ends[place] = tails[lane] = lane.queue[-1] if lane.queue else last
         finally:
             stream.submit(Work(), list(tails.values()))
             frees.merge(stream, tails)
@@ -117,9 +119,9 @@ class GraphLaunch:
             operation.submit(lane)
 
     def _submit_copy(self, lane: Stream, target: Side, source: Side, box: Box) -> None:
-        """Pageable memory is read and written during the launch, whatever the edges."""
+        """The launch reads pageable memory at once, unless an earlier copy may be writing it."""
         places = source.region.place, target.region.place
-        if places == (Place.PAGEABLE, Place.DEVICE) and not self.awaited:  # which may write it
+        if places == (Place.PAGEABLE, Place.DEVICE) and not self.awaited:
             size = box.span(source.pitch, source.slice_pitch)
             staged = Region.holding(size)
             staged.copy_from(0, source.region, 0, size)
