@@ -8,8 +8,9 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from cudasim._api import entry_points, interrupts
+from cudasim._api import entry_points
 from cudasim._locks import holding
+from cudasim._signal_check import skip_first_signal_check
 
 _COLLECTOR = {
     "is_collecting": gc.isenabled,
@@ -54,5 +55,5 @@ class Entries:
         exec(template.code, names)
         entry: FunctionType = names["entry"]
         if for_c:
-            interrupts.skip_first_signal_check(entry)
+            skip_first_signal_check(entry)
         return entry

@@ -5,7 +5,8 @@ import ctypes
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING
+from types import FunctionType
+from typing import TYPE_CHECKING, cast
 
 from cudasim._dropin import layout
 from cudasim._dropin.environment import lend_dependencies
@@ -14,6 +15,7 @@ from cudasim._dropin.native import NativeLibrary
 from cudasim._dropin.signals import came_from_a_signal, raise_shortly
 from cudasim._errors import CudasimError
 from cudasim._settings import Settings
+from cudasim._signal_check import skip_first_signal_check
 
 if TYPE_CHECKING:
     from cudasim._dropin.entry_points import EntryPoints
@@ -31,6 +33,7 @@ class Dispatcher:
             from cudasim._dropin.embedded import settle_in
 
             settle_in(self.library, self._report_findings)
+        skip_first_signal_check(cast(FunctionType, Dispatcher._resolve))
         self.library.resolver.value = self.library.callback(self._resolve, [ctypes.c_uint64])
 
     @property

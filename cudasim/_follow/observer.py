@@ -25,6 +25,7 @@ from cudasim._follow import library
 from cudasim._follow.call import Call
 from cudasim._follow.driver import Driver, file_of
 from cudasim._follow.mirror import Mirror
+from cudasim._signal_check import skip_first_signal_check
 
 _RUNTIME_TABLE = bytes.fromhex("6bd5fb6c5bf4e74a8987d93912fd9df9")
 _PER_THREAD_FORM = 2
@@ -101,7 +102,7 @@ class _Observer:
                 return self._survive(error, handle, word, frame)
             return 0
 
-        interrupts.skip_first_signal_check(callback)  # type: ignore[arg-type]
+        skip_first_signal_check(callback)  # type: ignore[arg-type]
         return self._native.callback(callback, [ctypes.c_uint64, ctypes.c_uint64])
 
     def _before(self, slot: int, frame: int, site: Any) -> None:

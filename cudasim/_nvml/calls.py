@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, cast
 
-from cudasim._api import Session, interrupts
+from cudasim._api import Session
 from cudasim._model.host_memory import is_mapped
 from cudasim._model.machine import Machine
 from cudasim._model.sharing.hardware import Gpu
 from cudasim._model.status import CudaError
 from cudasim._nvml import status
 from cudasim._nvml.status import NvmlError, require
+from cudasim._signal_check import skip_first_signal_check
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 
@@ -98,7 +99,7 @@ class Nvml:
                 return session.survive(error, name)
             return status.SUCCESS
 
-        interrupts.skip_first_signal_check(cast(FunctionType, entry))
+        skip_first_signal_check(cast(FunctionType, entry))
         return entry
 
     def _gpus(self) -> list[Gpu]:

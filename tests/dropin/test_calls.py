@@ -231,6 +231,23 @@ def test_a_signal_while_the_model_is_being_imported_is_not_lost(shell, name, sta
     assert "Exception ignored" not in result.stderr
 
 
+def test_a_signal_just_before_a_calls_first_use_is_not_lost(shell):
+    source = """
+        import ctypes, functools, operator, signal, time
+        cuda, libc = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL(None)
+        signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
+        cuda.cuInit(0)
+        # No bytecode runs between the two, so Python first sees the signal where the call is bound.
+        calls = [functools.partial(libc["raise"], signal.SIGALRM), cuda.cuProfilerStop]
+        try:
+            list(map(operator.call, calls))
+            time.sleep(20)
+        except ZeroDivisionError:
+            print("raised")
+    """
+    assert shell.python(source).stdout == "raised\n"
+
+
 def test_a_session_that_cannot_start_says_why_once(shell):
     source = "import ctypes; print([ctypes.CDLL('libcuda.so.1').cuInit(0) for _ in range(2)])"
     result = shell.run("env", "CUDASIM_PROFILE=no-such-gpu", sys.executable, "-c", source)
