@@ -22,6 +22,7 @@ _LOGS = (_INFO_LOG, _INFO_LOG_SIZE), (_ERROR_LOG, _ERROR_LOG_SIZE)
 _THREADS_PER_BLOCK, _TARGET_FROM_CONTEXT, _TARGET, _CACHE_MODE, _MOST_THREADS = 1, 8, 9, 14, 32
 _OF_A_WHOLE_LINK = {_WALL_TIME, _INFO_LOG, _ERROR_LOG, _TARGET_FROM_CONTEXT, _TARGET}
 _OPTION_COUNT = 36
+_OLDEST_TARGET = 50
 _LARGEST_FILE = 1 << 31
 
 
@@ -48,14 +49,17 @@ class JitOptions:
     def check_for_one_input(self) -> None:
         require(_OF_A_WHOLE_LINK.isdisjoint(self._values))
 
-    def check_target(self, capability: int) -> None:
+    def misfit(self, capability: int) -> str:
         """Machine code runs only on its own generation of GPUs, from its target on."""
         if _TARGET not in self._values:
-            return
-        if (target := self.number(_TARGET)) not in _abi.enum_names("CUjit_target"):
-            raise ImageError(Status.INVALID_IMAGE, f"{target} is not a CUjit_target")
-        if not capability // 10 * 10 <= (plain := target & 0xFFFF) <= capability:
-            raise ImageError(Status.INVALID_SOURCE, f"code for sm_{plain} does not fit this GPU")
+            return ""
+        if (target := self.number(_TARGET)) < _OLDEST_TARGET:
+            raise ImageError(Status.INVALID_IMAGE, f"no code can be made for sm_{target}")
+        if target not in _abi.enum_names("CUjit_target"):
+            raise ImageError(Status.INVALID_VALUE, f"{target} is not a CUjit_target")
+        plain = target & 0xFFFF
+        fits = capability // 10 * 10 <= plain <= capability
+        return "" if fits else f"code for sm_{plain} does not fit this GPU"
 
     @contextlib.contextmanager
     def logging(self) -> Iterator[None]:
@@ -123,13 +127,13 @@ def load_code(process: Process, source: int | str, options: JitOptions) -> Code:
                 raise
             kernels = {name: it.describe(name, capability) for name, it in stand_ins.items()}
             return Code(load_program((), capability), kernels, closed=error.message)
-        options.check_target(capability)
+        misfit = options.misfit(capability)
     kernels = dict(program.kernels)
     if bound := options.number(_MOST_THREADS):
-        kernels = {
-            name: it._replace(max_threads=it.max_threads or bound) for name, it in kernels.items()
-        }
-    return Code(program, kernels)
+        for name, info in program.kernels.items():
+            if not (info.max_threads or info.required_block):
+                kernels[name] = info._replace(max_threads=bound)
+    return Code(program, kernels, misfit=misfit)
 
 
 def load_kernel_alone(image: int, name: str) -> Code:

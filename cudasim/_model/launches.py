@@ -176,10 +176,9 @@ class KernelRun(Computation):
             self._launch = self._remake = None
 
 
-def check_launch(function: Function, context: Context, shape: Shape) -> None:
-    require(function.module.context is context.home, Status.INVALID_HANDLE)
-    device, attributes = context.device.profile.attributes, function.attributes
-    (columns, rows, layers), (x, y, z), shared_bytes, cooperative, _ = shape
+def check_sizes(context: Context, shape: Shape) -> None:
+    device = context.device.profile.attributes
+    (columns, rows, layers), (x, y, z) = shape.grid, shape.block
     if not (
         0 < columns <= device["MAX_GRID_DIM_X"]
         and 0 < rows <= device["MAX_GRID_DIM_Y"]
@@ -190,12 +189,18 @@ def check_launch(function: Function, context: Context, shape: Shape) -> None:
         and x * y * z <= device["MAX_THREADS_PER_BLOCK"]
     ):
         raise BeyondDevice(Status.INVALID_VALUE)
-    info, threads = function.info, x * y * z
-    require(threads <= (info.max_threads or threads) and info.required_block in (None, shape.block))
+
+
+def check_launch(function: Function, context: Context, shape: Shape) -> None:
+    require(function.module.context is context.home, Status.INVALID_HANDLE)
+    check_sizes(context, shape)
+    grid, block, shared_bytes, cooperative, _ = shape
+    info, attributes, threads = function.info, function.attributes, math.prod(block)
+    require(threads <= (info.max_threads or threads) and info.required_block in (None, block))
     require(shared_bytes <= attributes.get(Attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES))
     if cooperative:
         room = attributes.resident_blocks(threads, shared_bytes) * len(context.multiprocessors)
-        require(columns * rows * layers <= room, Status.COOPERATIVE_LAUNCH_TOO_LARGE)
+        require(math.prod(grid) <= room, Status.COOPERATIVE_LAUNCH_TOO_LARGE)
     elif not shared_bytes:
         function.fitting_shape = shape
 

@@ -40,6 +40,12 @@ class Code:
     """Why the image's own kernels cannot run, if only stand-ins can."""
     failure: tuple[int, str] | None = None
     """The status and the cause, if the image is bad."""
+    misfit: str = ""
+    """Why no context can take it, though the image is good."""
+
+    @property
+    def can_load(self) -> bool:
+        return not (self.failure or self.misfit)
 
     def check(self) -> None:
         if self.failure:
@@ -81,6 +87,8 @@ class Module(Resource):
 
     @classmethod
     def load(cls, context: Context, code: Code, library: Library | None = None) -> Module:
+        if code.misfit:
+            raise CudaError(Status.INVALID_SOURCE, code.misfit)
         module = cls(context, code, library)
         try:
             module._create_variables()
@@ -191,16 +199,16 @@ class Library(Resource):
         self.load_into(context)
 
     def load_into(self, context: Context) -> None:
-        self.code.check()
         if context not in self.modules:  # another thread may have been first
             self.modules[context] = Module.load(context, self.code, self)
 
     def load_everywhere(self) -> Blocking[None]:
-        """If any context lacks the room, the library is no more."""
+        """If any context lacks the room, or has faulted, the library is no more."""
         for context in list(self.process.contexts):
             yield from context.drain()
             try:
-                if not context.error:
+                if context.alive:
+                    context.check()
                     self.load_into(context.home)
             except CudaError:
                 self.process.handles.destroy(self)

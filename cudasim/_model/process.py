@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from weakref import WeakSet
 
 from attrs import Factory, define, field
@@ -71,6 +70,8 @@ class Process:
     host: Host
     settings: Settings
     initialised: bool = False
+    has_runtime: bool = False
+    """Whether a runtime call has been made. The first cannot be in a host callback."""
     forked: bool = False
     """Forked from a process that had initialised CUDA, so it can never do so itself."""
     is_hollow: bool = False
@@ -148,11 +149,14 @@ class Process:
         return self._primaries[device]
 
     def load_libraries_into(self, context: Context) -> None:
-        """If loading is eager, a new context gets them all. One that fails waits for its use."""
-        for resource in list(self.handles.live.values()) if self.loads_eagerly else ():
-            if isinstance(resource, Library):
-                with suppress(CudaError):
+        """If loading is eager, a new context gets them all, and ends if it lacks the room."""
+        try:
+            for resource in list(self.handles.live.values()) if self.loads_eagerly else ():
+                if isinstance(resource, Library) and resource.code.can_load:
                     resource.load_into(context)
+        except CudaError:
+            context.end()
+            raise
 
     def find_context(self, value: int) -> Context:
         """A destroyed context can be named for as long as some thread's stack holds it."""

@@ -125,14 +125,20 @@ def with_checked_cluster(function: Function, shape: Shape) -> Shape:
     return shape._replace(cluster=cluster)
 
 
-def check_cluster_is_given(function: Function, shape: Shape, attributes: Attributes) -> None:
-    """A kernel may demand one, and so does a preferred size. A node is not checked for this."""
-    cluster = shape.cluster
-    require(cluster or not function.attributes.demands_cluster(), Status.INVALID_CLUSTER_SIZE)
-    value = dict(attributes).get(_PREFERRED_CLUSTER)
+def check_cluster_is_given(function: Function, shape: Shape) -> None:
+    """A node, even a captured one, is not checked for this."""
+    require(shape.cluster or not function.attributes.demands_cluster(), Status.INVALID_CLUSTER_SIZE)
+
+
+def check_preferred_cluster(shape: Shape, attributes: Attributes) -> None:
+    """It is made of whole plain clusters, side by side in one layer."""
+    cluster, value = shape.cluster, dict(attributes).get(_PREFERRED_CLUSTER)
     if value is not None and (preferred := _cluster_in(value)):
         require(
-            cluster and _divides(cluster, preferred) and _divides(preferred, shape.grid),
+            cluster
+            and cluster[2] == preferred[2]
+            and _divides(cluster, preferred)
+            and _divides(preferred, shape.grid),
             Status.INVALID_CLUSTER_SIZE,
         )
 

@@ -13,6 +13,7 @@ from cudasim._api.driver.launch_attributes import (
     Attributes,
     check_cluster_is_given,
     check_for_stream,
+    check_preferred_cluster,
     configured,
     events_to_record,
     with_checked_cluster,
@@ -20,7 +21,7 @@ from cudasim._api.driver.launch_attributes import (
 from cudasim._kernels import KernelInfo
 from cudasim._model.address_space import DEVICE_ADDRESSES
 from cudasim._model.context import Context
-from cudasim._model.launches import Shape, check_launch
+from cudasim._model.launches import Shape, check_launch, check_sizes
 from cudasim._model.modules import Function, StillLoading
 from cudasim._model.operations import RecordEvent, RunKernel
 from cudasim._model.process import Thread
@@ -85,24 +86,25 @@ def launch(
     if attributes:
         check_for_stream(stream, attributes)
         shape, hints = configured(context.device, shape, attributes)
-        events = events_to_record(thread, stream, attributes)
     try:
         kernel = describe_launch(thread, context, handle, shape, pointers, extra)
-        function = kernel.function
-        if attributes or function.attributes.demands_cluster():
-            check_cluster_is_given(function, kernel.shape, attributes)
+        if attributes:
+            check_preferred_cluster(kernel.shape, attributes)
     except CudaError as error:
         capture = stream.capturing()
         if capture and error.status != Status.INVALID_HANDLE:
             capture.invalidated = True
         raise
+    function = kernel.function
     frame_bytes = function.info.local_bytes
-    if frame_bytes > context.policy.stack_room and not stream.capturing():
-        raise StillLoading(_replace_stacks(context.home, frame_bytes))
+    if not (context.process.captures and stream.capturing()):
+        check_cluster_is_given(function, kernel.shape)
+        if frame_bytes > context.policy.stack_room:
+            raise StillLoading(_replace_stacks(context.home, frame_bytes))
     if not attributes:
         kernel.perform(stream)
         return
-    kernel.hints = hints
+    kernel.hints, events = hints, events_to_record(thread, stream, attributes)
     kernel.perform(stream)
     for event in events:  # CUDA lets it fire as late as this
         RecordEvent(event).perform(stream)
@@ -110,7 +112,9 @@ def launch(
 
 def _replace_stacks(context: Context, frame_bytes: int) -> Blocking[None]:
     yield IncidentalWait(context.unfinished_work())
-    context.check()
+    require(context.alive, Status.CONTEXT_IS_DESTROYED)
+    if context.error:  # the launch is lost with all other work, and does not report the fault
+        raise CudaError(Status.SUCCESS)
     context.policy.make_stack_room(frame_bytes)
 
 
@@ -123,7 +127,11 @@ def describe_launch(
     info = function.info
     if info.required_block and shape.block == (1, 1, 1):  # which stands for that block
         shape = shape._replace(block=info.required_block)
-    shape = with_checked_cluster(function, shape)
+    try:
+        shape = with_checked_cluster(function, shape)
+    except CudaError:
+        check_sizes(context, shape)  # whose refusal comes first
+        raise
     if shape != function.fitting_shape or function.module.context is not context:
         check_launch(function, context, shape)
     if extra and (packed := _from_extra(info, extra)):

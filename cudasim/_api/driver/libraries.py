@@ -23,7 +23,7 @@ def _check_options(options: int, count: int, *allowed: int) -> None:
 
 def _load(process: Process, source: int | str, options: JitOptions) -> Blocking[int]:
     library = process.handles.add(Library(process, load_code_lazily(process, source, options)))
-    if process.loads_eagerly and not library.code.failure:
+    if process.loads_eagerly and library.code.can_load:
         yield from library.load_everywhere()
     return library.handle
 

@@ -10,15 +10,13 @@ from attrs import Factory, define
 from cudasim._api.arguments import Current, OptionalOutStruct, OutStruct
 from cudasim._api.declarations import driver_call
 from cudasim._api.loading import JitOptions, read_file
-from cudasim._images import ImageError, link_input, pack, read_image
+from cudasim._images import ImageError, InputType, link_input, pack, read_image
 from cudasim._kernels import check_exports, check_unit, load_program
 from cudasim._model.handles import Resource
 from cudasim._model.host_memory import is_mapped
 from cudasim._model.lifetimes import Kind
 from cudasim._model.process import Process
 from cudasim._model.status import Status, require
-
-_PTX = 1
 
 
 @contextmanager
@@ -69,8 +67,10 @@ def cuLinkAddData(
 ) -> None:
     JitOptions(count, options, values).check_for_one_input()
     require(size and is_mapped(data, size))
-    with state.options.logging():  # PTX is read up to its NUL, whatever the size
-        content = read_image(data) if input_type == _PTX else ctypes.string_at(data, size)
+    content = ctypes.string_at(data, size)
+    if InputType.PTX in (input_type, InputType.of(content)):
+        with state.options.logging():
+            content = read_image(data)  # up to its NUL, whatever the size
     state.add(content, input_type)
 
 

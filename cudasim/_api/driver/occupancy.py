@@ -10,6 +10,7 @@ from cudasim._api.driver.functions import BAD_FUNCTION, find_function
 from cudasim._api.driver.launch_attributes import (
     Attributes,
     check_cluster_is_given,
+    check_preferred_cluster,
     configured,
     most_blocks_in_cluster,
     with_checked_cluster,
@@ -92,7 +93,8 @@ def _checked(
     shape, _ = configured(context.device, shape, attributes)
     require(all(shape.grid + shape.block))
     shape = with_checked_cluster(function, shape)
-    check_cluster_is_given(function, shape, attributes)
+    check_cluster_is_given(function, shape)
+    check_preferred_cluster(shape, attributes)
     threads = math.prod(shape.block)
     return shape.cluster, function.attributes.resident_blocks(threads, shape.shared_bytes)
 

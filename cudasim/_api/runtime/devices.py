@@ -38,8 +38,8 @@ def cudaInitDevice(thread: Thread, device: Device, device_flags: int, flags: int
     if flags & _FLAGS_ARE_VALID:
         try:
             check_context_flags(device_flags)
-        except CudaError:  # the primary is current for the call, and only a success undoes that
-            thread.stack[-1:] = [primary]
+        except CudaError:  # the primary is pushed for the call, and only a success pops it
+            thread.stack.append(primary)
             raise
         primary.request_flags(device_flags & ~MAP_HOST)
 

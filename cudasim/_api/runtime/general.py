@@ -6,6 +6,7 @@ from cudasim._api.driver.events import cuEventCreate
 from cudasim._api.driver.general import cuGetProcAddress, known_errors
 from cudasim._api.driver.streams import cuStreamCreate
 from cudasim._api.outputs import lasting_string
+from cudasim._model.graphs.capture import refuse_unsafe_call
 from cudasim._model.process import Process, Thread
 
 _UNKNOWN = "unrecognized error code"
@@ -69,6 +70,7 @@ def cudaProfilerStop(thread: Thread) -> None:
         thread.process.initialise()
     if thread.stack and thread.top().alive:
         thread.top().check()
+        refuse_unsafe_call(thread)
 
 
 @runtime_call()

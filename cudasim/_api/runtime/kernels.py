@@ -21,11 +21,11 @@ from cudasim._api.declarations import (
     runtime_call,
 )
 from cudasim._api.driver import functions
-from cudasim._api.driver.functions import RuntimeFunction, RuntimeKernel, find_function
+from cudasim._api.driver.functions import RuntimeFunction, RuntimeKernel
 from cudasim._api.driver.launch_attributes import Attributes
 from cudasim._api.driver.launches import launch
 from cudasim._api.driver.occupancy import Occupant, active_clusters, largest_cluster
-from cudasim._host_code import KERNELS
+from cudasim._api.host_code import find_kernel
 from cudasim._model.function_attributes import Attribute
 from cudasim._model.launches import BeyondDevice, Shape
 from cudasim._model.machine import Device
@@ -120,11 +120,12 @@ def cudaOccupancyMaxActiveClusters(thread: Thread, function: Occupant, config: S
 
 
 def _in_current_context(thread: Thread, value: int) -> int:
-    return find_function(thread, value).handle if value in KERNELS else value
+    kernel = find_kernel(thread.process, value)
+    return kernel.function(thread.context()).handle if kernel else value
 
 
 def _with_form_of_12(body: Body) -> Body:
-    """That takes a host function's code from the current context, and not from the stream's."""
+    """That takes a kernel's function from the current context, and not from the stream's."""
     name, parameters = f"{body.__name__}_12", dict(inspect.signature(body).parameters)
     resolved = Annotated[int, Resolved(_in_current_context)]
     parameters["function"] = parameters["function"].replace(annotation=resolved)

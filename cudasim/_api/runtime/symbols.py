@@ -11,14 +11,24 @@ from cudasim._api.host_code import find_kernel, find_variable
 from cudasim._api.runtime.copies import cudaMemcpy
 from cudasim._api.transfer_calls import NO_COPY, CopyPlan, copy_call
 from cudasim._model.allocations import Allocation
-from cudasim._model.process import Process
+from cudasim._model.process import Process, Thread
 from cudasim._model.status import CudaError, Status, require
 
+_Finder: TypeAlias = Callable[[], Allocation]
+
+
+def _found_now(thread: Thread, value: int) -> _Finder:
+    variable = find_variable(thread, value)
+    return lambda: variable
+
+
 Variable: TypeAlias = Annotated[Allocation, Resolved(find_variable)]
-Symbol: TypeAlias = Annotated[
-    Callable[[], Allocation], Resolved(lambda thread, value: partial(find_variable, thread, value))
+Symbol: TypeAlias = Annotated[_Finder, Resolved(_found_now)]
+"""For a graph's copy."""
+LateSymbol: TypeAlias = Annotated[
+    _Finder, Resolved(lambda thread, value: partial(find_variable, thread, value))
 ]
-"""For a copy, which does not look its variable up if it is empty."""
+"""For a copy in a stream, which does not look its variable up if it is empty."""
 
 _TO_DEVICE, _FROM_DEVICE, _WITHIN_DEVICE, _INFERRED = 1, 2, 3, 4
 
@@ -33,7 +43,7 @@ def cudaGetSymbolSize(variable: Variable) -> int:
     return variable.size
 
 
-def _part(find: Symbol, size: int, offset: int, kind: int, natural_kind: int) -> int:
+def _part(find: _Finder, size: int, offset: int, kind: int, natural_kind: int) -> int:
     variable = find()
     require(offset + size <= variable.size)
     require(kind in (natural_kind, _WITHIN_DEVICE, _INFERRED), Status.INVALID_MEMCPY_DIRECTION)
@@ -41,7 +51,9 @@ def _part(find: Symbol, size: int, offset: int, kind: int, natural_kind: int) ->
 
 
 @copy_call("cudaMemcpyToSymbolAsync")
-def cudaMemcpyToSymbol(target: Symbol, source: int, size: int, offset: int, kind: int) -> CopyPlan:
+def cudaMemcpyToSymbol(
+    target: LateSymbol, source: int, size: int, offset: int, kind: int
+) -> CopyPlan:
     if not size:
         return NO_COPY
     return cudaMemcpy(_part(target, size, offset, kind, _TO_DEVICE), source, size, kind)
@@ -49,7 +61,7 @@ def cudaMemcpyToSymbol(target: Symbol, source: int, size: int, offset: int, kind
 
 @copy_call("cudaMemcpyFromSymbolAsync")
 def cudaMemcpyFromSymbol(
-    target: int, source: Symbol, size: int, offset: int, kind: int
+    target: int, source: LateSymbol, size: int, offset: int, kind: int
 ) -> CopyPlan:
     if not size:
         return NO_COPY
