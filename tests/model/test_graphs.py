@@ -117,3 +117,18 @@ def test_a_graph_cannot_be_instantiated_once_its_module_is_unloaded(cuda):
     cuda.cuGraphAddKernelNode(graph, None, 0, {"func": function, **shape})
     cuda.cuModuleUnload(module)
     assert cuda.status("cuGraphInstantiate", graph, 0) == "UNKNOWN"
+
+
+def test_very_many_freed_neighbours_can_be_joined(cuda):
+    stream = cuda.cuStreamCreate(1)
+    cuda.cuStreamBeginCapture(stream, 0)
+    small = [cuda.cuMemAllocAsync(512, stream) for _ in range(600)]
+    for pointer in small:
+        cuda.cuMemFreeAsync(pointer, stream)
+    assert cuda.cuMemAllocAsync(512 * 600, stream) == small[0]
+    graph = cuda.cuStreamEndCapture(stream)
+    executable = cuda.cuGraphInstantiate(graph, 0)
+    cuda.cuGraphLaunch(executable, stream)
+    cuda.cuStreamSynchronize(stream)
+    cuda.cuGraphExecDestroy(executable)
+    cuda.cuGraphDestroy(graph)

@@ -5,6 +5,7 @@ import ctypes
 from cudasim._api.arguments import Current, NullStream, OutStruct, Struct, find_stream
 from cudasim._api.declarations import Needs, driver_call
 from cudasim._api.outputs import clear, write_value
+from cudasim._model.graphs.capture import refuse_unsafe_call
 from cudasim._model.graphs.executable import UPLOAD, Executable, Unfit, Verdict
 from cudasim._model.graphs.graph import Graph, Node
 from cudasim._model.graphs.plan import Step
@@ -36,10 +37,12 @@ def cuGraphInstantiate_v2(context: Current, graph: Graph, node: int, log: int, s
     return cuGraphInstantiate(context, graph, 0)
 
 
-@driver_call(twin="cudaGraphInstantiateWithParams", unsafe_in_capture=True)
+@driver_call(twin="cudaGraphInstantiateWithParams")
 def cuGraphInstantiateWithParams(
     thread: Thread, context: Current, null: NullStream, graph: Graph, given: Struct
 ) -> int:
+    if not given.flags & UPLOAD:  # with which a capture does not mind it
+        refuse_unsafe_call(thread)
     (_flags, _), (stream, _), (error_node, _), (_result, _) = given._fields_
     setattr(given, error_node, 0)
     given.result_out = Verdict.ERROR

@@ -138,6 +138,10 @@ def _read_flat_copy(thread: Thread, target: int, source: int, size: int, kind: i
     return describe.copy_of(thread, *cudaMemcpy(target, source, size, kind))
 
 
+def _read_fill_update(thread: Thread, given: Struct, context: int = describe.CURRENT) -> Fill:
+    return describe.read_fill(thread, given, context or describe.CURRENT)
+
+
 def _write_event(operation: OnEvent, result: Struct) -> None:
     result.value = operation.event.handle
 
@@ -197,6 +201,7 @@ _OLDEST_UPDATER = "cuGraphExecKernelNodeSetParams_v1"
 DECLARATIONS[_OLDEST_UPDATER] = DECLARATIONS[_OLDEST_UPDATER]._replace(
     errors={Status.INVALID_CONTEXT: Status.INVALID_VALUE}
 )
+_declare(_read_fill_update, "", set_in_executable="ExecMemsetNodeSetParams")
 _declare(_read_empty, "AddEmptyNode")
 _declare(_read_child, "AddChildGraphNode", set_in_executable="ExecChildGraphNodeSetParams")
 _declare_getter("ChildGraphNodeGetGraph", Child, _write_child)
@@ -216,15 +221,16 @@ def _read_any(thread: Thread, given: Struct) -> Operation:
     if given.type in _SEMAPHORE_NODES:
         raise unsupported("a semaphore node")
     require(not any(_unused_bytes(given)))
+    is_drivers = hasattr(given, "memOp")
     match given.type:
         case NodeType.KERNEL:
             return describe.read_kernel(thread, given.kernel)
         case NodeType.COPY:
             require(not given.memcpy.flags)
-            context = getattr(given.memcpy, "copyCtx", 0) or describe.CURRENT
+            context = getattr(given.memcpy, "copyCtx", describe.CURRENT)
             return describe.read_copy(thread, given.memcpy.copyParams, context)
         case NodeType.SET:
-            context = getattr(given.memset, "ctx", 0) or describe.CURRENT
+            context = getattr(given.memset, "ctx", 0) or (0 if is_drivers else describe.CURRENT)
             return describe.read_fill(thread, given.memset, context)
         case NodeType.HOST:
             return describe.read_host(thread, given.host)
@@ -241,7 +247,7 @@ def _read_any(thread: Thread, given: Struct) -> Operation:
             return describe.read_allocate(thread, given.alloc)
         case NodeType.FREE:
             return describe.read_free(thread, given.free.dptr)
-        case NodeType.WORDS if hasattr(given, "memOp"):
+        case NodeType.WORDS if is_drivers:
             return describe.read_words(thread, given.memOp)
         case NodeType.CONDITIONAL:
             return describe.read_conditional(thread, given.conditional)

@@ -117,12 +117,19 @@ def read_copy(thread: Thread, given: Struct, context: int = CURRENT) -> Copy:
 
 
 def copy_of(thread: Thread, target: End, source: End, box: Box, handle: int = CURRENT) -> Copy:
-    """One of memory that has no context needs none, and any will do."""
-    others = (it for it in (*reversed(thread.stack), *thread.process.contexts) if it.alive)
-    context = _context_for(thread, handle, target, source) or next(others, None)
-    if context is None:
-        raise CudaError(Status.INVALID_VALUE)
-    return Copy(context, target, source, box)
+    """One of memory that has no context needs none."""
+    context = _context_for(thread, handle, target, source) or next(reversed(thread.stack), None)
+    if context and context.alive:
+        return Copy(context, target, source, box)
+    process = thread.process
+    return _CopyAnywhere(process.primary(process.device(0)), target, source, box)
+
+
+class _CopyAnywhere(Copy):
+    """Its context, which need not be alive, serves only to find the memory."""
+
+    def context_to_run_in(self) -> None:
+        return None
 
 
 def write_copy(copy: Copy, result: Struct) -> None:
@@ -176,16 +183,13 @@ def read_fill(thread: Thread, given: Struct, context: int = CURRENT) -> Fill:
 
 
 def _context_for(thread: Thread, handle: int, *ends: End) -> Context | None:
-    """That of the memory, if it has one. The one named has to be valid even so."""
+    """The one named, which has to be valid, unless the memory belongs to another."""
     if handle == CURRENT:
         named = thread.scope() if thread.stack else None
     else:
         named = context_named(thread, handle) if handle else None
     owner = owner_of(thread.process, *ends)
-    if owner is None:
-        return named
-    owner.check()
-    return owner
+    return named if owner is None or (named and named.home is owner) else owner
 
 
 def write_fill(fill: Fill, result: Struct) -> None:
@@ -232,10 +236,9 @@ def _grant(process: Process, pool: GraphPool, wanted: Struct) -> None:
     """The peer gets to reach all of the device's graph memory."""
     require(wanted.flags not in (NO_ACCESS, READ), Status.NOT_SUPPORTED)
     require(wanted.flags == READ_WRITE and wanted.location.type)
-    if wanted.location.type == ON_DEVICE:
-        device = process.device(wanted.location.id)
-        require(device.gpu.can_use(pool.heap.device.gpu), Status.INVALID_DEVICE)
-        pool.access[device.ordinal] = READ_WRITE
+    device = process.device(wanted.location.id)  # whatever the type of location
+    require(device.gpu.can_use(pool.heap.device.gpu), Status.INVALID_DEVICE)
+    pool.access[device.ordinal] = READ_WRITE
 
 
 def write_allocate(allocate: Allocate, result: Struct) -> None:

@@ -15,6 +15,7 @@ from cudasim._model.graphs.graph import Child, Graph, Node, UserObject
 from cudasim._model.graphs.kernel_use import keep_local_memory
 from cudasim._model.graphs.launch import GraphLaunch, has_array
 from cudasim._model.graphs.memory import (
+    Allocate,
     Held,
     OnGraphMemory,
     account_for_launch,
@@ -25,7 +26,7 @@ from cudasim._model.graphs.memory import (
 from cudasim._model.graphs.plan import Plan, Step
 from cudasim._model.handles import Resource
 from cudasim._model.lifetimes import Kind
-from cudasim._model.operations import Copy, NodeType, OnEvent, Operation, RunKernel
+from cudasim._model.operations import Copy, Fill, NodeType, OnEvent, Operation, RunKernel
 from cudasim._model.process import Process
 from cudasim._model.regions import Place
 from cudasim._model.status import CudaError, Status, in_place_of_crash, require
@@ -82,11 +83,13 @@ class Executable(Resource):
                 require(graph.nodes)
                 _check_for_device([graph], _LAUNCHED_BY_THE_DEVICE)
             require(not graph.is_claimed, Status.NOT_SUPPORTED)
+            require(not (graph.executables and graph.has_conditionals), Status.NOT_SUPPORTED)
             plan = Plan.of(graph)
             keep_local_memory(plan)
         kept = flags & (AUTO_FREE | _DEVICE_LAUNCH)
         executable = cls(graph, plan, kept, bool(flags & _NODE_PRIORITY), context.home)
-        if graph.is_unique:
+        graph.executables += 1
+        if graph.has_memory_nodes:
             executable._claim(graph)
         executable._hold(plan)
         return graph.handles.add(executable)
@@ -104,6 +107,14 @@ class Executable(Resource):
             require(not operation.graph.has_memory_nodes, Status.GRAPH_EXEC_UPDATE_FAILURE)
             updates.adopt(step.plans[0], Plan.of(operation.graph), self._uses_node_priority)
             self._hold(self.plan)
+        was = step.operation
+        if isinstance(was, Fill) and isinstance(operation, Fill) and _are_relatives(was, operation):
+            # The context is compared only if anything else differs.
+            require(
+                (was.target, was.pattern, was.box)
+                == (operation.target, operation.pattern, operation.box)
+            )
+            return
         step.operation = operation
 
     def update(self, graph: Graph) -> None:
@@ -150,6 +161,7 @@ class Executable(Resource):
             stream.context.check()
 
     def dispose(self) -> None:
+        self.graph.executables -= 1
         self._claim(None)
         self._hold(Plan())
 
@@ -171,6 +183,9 @@ class Executable(Resource):
         old_objects, old_memory = self._user_objects, self._memory
         self._user_objects = plan.all_user_objects()
         self._memory = [*(it.buffer for it in _on_memory(plan)), *plan.conditions]
+        for operation in _on_memory(plan):
+            if isinstance(operation, Allocate):
+                operation.is_instantiated = True
         for user_object in self._user_objects:
             user_object.references += 1
         for memory in self._memory:
@@ -187,6 +202,10 @@ class Executable(Resource):
             let_go()
         else:
             submit_apart(last.stream.context, [last], CleanUp(let_go))
+
+
+def _are_relatives(one: Fill, other: Fill) -> bool:
+    return one.context is not other.context and one.context.home is other.context.home
 
 
 def _on_memory(plan: Plan) -> list[OnGraphMemory]:

@@ -76,8 +76,10 @@ class Graph(Resource):
     is_body: bool = False
     """Whether a conditional node owns it."""
     is_being_captured: bool = False
+    executables: int = 0
+    """How many of those that were made from it are alive."""
     is_claimed: bool = False
-    """Whether an executable is using what makes it unique."""
+    """Whether an executable has its memory."""
     _roots: dict[Node, None] = Factory(dict)
     _leaves: dict[Node, None] = Factory(dict)
 
@@ -90,10 +92,8 @@ class Graph(Resource):
         return any(isinstance(node.operation, OnGraphMemory) for node in self.all_nodes())
 
     @property
-    def is_unique(self) -> bool:
-        """Its nodes own memory, so it can have no clone and only one executable."""
-        kinds = NodeType.ALLOCATE, NodeType.FREE, NodeType.CONDITIONAL
-        return any(node.operation.node_type in kinds for node in self.all_nodes())
+    def has_conditionals(self) -> bool:
+        return any(node.operation.node_type is NodeType.CONDITIONAL for node in self.all_nodes())
 
     def depth(self) -> int:
         return 1 + max((child.depth() for child in self._children()), default=0)
@@ -171,7 +171,7 @@ class Graph(Resource):
 
     def clone(self) -> Graph:
         """It keeps every order, so that it can update the original's executable."""
-        require(not (self.is_unique or self.is_body), Status.NOT_SUPPORTED)
+        require(not (self.has_memory_nodes or self.is_body), Status.NOT_SUPPORTED)
         require(not any(it.conditions for it in self.family()), Status.NOT_SUPPORTED)
         copy = Graph.create(self.handles)
         for node in self.nodes:

@@ -20,6 +20,7 @@ from cudasim._model.transfers import Box, Side, queue_copy, queue_fill
 from cudasim._model.work import Work
 
 _NOTHING = Operation()
+_STAGED = (Place.PAGEABLE, Place.DEVICE), (Place.PAGEABLE, Place.MANAGED)
 
 
 def addresses_in(operation: Operation) -> list[int]:
@@ -121,7 +122,7 @@ class GraphLaunch:
     def _submit_copy(self, lane: Stream, target: Side, source: Side, box: Box) -> None:
         """The launch reads pageable memory at once, unless an earlier copy may be writing it."""
         places = source.region.place, target.region.place
-        if places == (Place.PAGEABLE, Place.DEVICE) and not self.awaited:
+        if places in _STAGED and not self.awaited:
             size = box.span(source.pitch, source.slice_pitch)
             staged = Region.holding(size)
             staged.copy_from(0, source.region, 0, size)

@@ -71,7 +71,7 @@ class GraphBuffer(Held):
 
     @property
     def whole(self) -> GraphBuffer:
-        return self.within.whole if self.within else self
+        return self.within or self
 
     def room_for(self, size: int, freed: Collection[Allocate]) -> int | None:
         """The lowest address in it that only those tenants have had."""
@@ -97,8 +97,13 @@ class GraphBuffer(Held):
         block.ends[self.allocation.address] = block.ends[address]
         self.capacity = address + following.capacity - self.allocation.address
         self.tenants += following.tenants
-        self.hold()
-        following.within, following.capacity = self, 0
+        following.capacity = 0
+        # Its own parts move too, each with its hold, so that parts never nest.
+        for part in {it.buffer for it in following.tenants}:
+            self.hold()
+            if part.within:
+                following.let_go()
+            part.within = self
         following.show(following.size_shown)
 
     def show(self, size: int) -> None:
@@ -198,6 +203,7 @@ class Allocate(OnGraphMemory):
     properties: bytes = b""
     access: bytes = b""
     """These two are the caller's own descriptions, which the node hands back."""
+    is_instantiated: bool = False
     freed_in: set[int] = Factory(set)
     """The graphs that have had a node to free it. Destroying one changes nothing."""
 
@@ -205,26 +211,32 @@ class Allocate(OnGraphMemory):
         """Addresses come round again if the nodes before this one allocate and free them."""
         before = set(earlier)
         freed = {it.ends for it in before if isinstance(it, Free) and it.ends in before}
-        spare = _joined({it.buffer.whole for it in freed if it.pool is self.pool})
-        for whole in sorted(spare, key=lambda it: (it.capacity, it.allocation.address)):
-            if address := whole.room_for(self.size, freed):
-                buffer = whole.at(address)
-                break
-        else:
-            buffer = GraphBuffer.create(self.pool, graph, self.size)
+        spare = {it.buffer.whole for it in freed if it.pool is self.pool}
+        buffer = (
+            self._room_in(spare, freed)
+            or self._room_in(_joined(spare), freed)
+            or GraphBuffer.create(self.pool, graph, self.size)
+        )
         buffer.whole.tenants.append(self)
         self.growth = self.size
         return buffer
 
+    def _room_in(self, spare: Iterable[GraphBuffer], freed: set[Allocate]) -> GraphBuffer | None:
+        for whole in sorted(spare, key=lambda it: (it.capacity, -it.allocation.address)):
+            if address := whole.room_for(self.size, freed):
+                return whole.at(address)
+        return None
 
-def _joined(buffers: set[GraphBuffer]) -> Collection[GraphBuffer]:
-    starts: dict[tuple[Block, int], GraphBuffer] = {}
-    for buffer in sorted(buffers, key=lambda it: it.allocation.address, reverse=True):
+
+def _joined(buffers: set[GraphBuffer]) -> Iterable[GraphBuffer]:
+    ends: dict[tuple[Block, int], GraphBuffer] = {}
+    for buffer in sorted(buffers, key=lambda it: it.allocation.address):
         block, address = buffer.allocation.block, buffer.allocation.address
-        if following := starts.pop((block, address + round_up(buffer.capacity, ALIGNMENT)), None):
-            buffer.absorb(following)
-        starts[block, address] = buffer
-    return starts.values()
+        end = address + round_up(buffer.capacity, ALIGNMENT)
+        whole = ends[block, end] = ends.pop((block, address), buffer)
+        if whole is not buffer:
+            whole.absorb(buffer)
+    return ends.values()
 
 
 @define(eq=False)
@@ -243,6 +255,7 @@ class Free(OnGraphMemory):
                 self.ends = next(it for it in reversed(buffer.whole.tenants) if it.buffer is buffer)
                 others = self.ends.freed_in
                 require(graph not in others)
+                require(not (self.ends.is_instantiated and buffer.graph == graph))
                 require(not (others and buffer.graph in {graph, *others}))
                 others.add(graph)
                 self.growth = -self.ends.size
