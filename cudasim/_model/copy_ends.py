@@ -35,9 +35,13 @@ class Linear(NamedTuple):
         # Addresses are unified, so the driver looks up even one that is said to be the host's.
         find = Region.of_device if self.claimed == MemoryType.DEVICE else Region.of_any
         region = find(context.process.memory, address, box.span(pitch, pitch * rows), write=write)
-        if region.place is Place.PINNED and self.claimed == MemoryType.DEVICE and not write:
-            require(region.allocation and region.allocation.kind is not Kind.POOL_MEMORY)
+        if region.place is Place.PINNED and self.claimed == MemoryType.DEVICE:
+            self._check_pinned(region)
         return Side(region, pitch, pitch * rows)
+
+    def _check_pinned(self, region: Region) -> None:
+        """A pool on the host cannot be the device's end of a copy."""
+        require(region.allocation and region.allocation.kind is not Kind.POOL_MEMORY)
 
     def _layout(self, box: Box) -> tuple[int, int]:
         """A pitch or a number of rows that is left at 0 means packed. MAX_PITCH is no limit."""
@@ -49,6 +53,9 @@ class Linear(NamedTuple):
 
 class Filled(Linear):
     """The target of a set, whose pitch has no default, and counts only if it is needed."""
+
+    def _check_pinned(self, region: Region) -> None:
+        """A set reaches any."""
 
     def _layout(self, box: Box) -> tuple[int, int]:
         require(box.width <= self.pitch or box.height == 1)

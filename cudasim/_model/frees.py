@@ -9,12 +9,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
-from attrs import Factory, define
+from attrs import Factory, define, field
 
 from cudasim._model.streams import NON_BLOCKING, Event, Stream
 
 if TYPE_CHECKING:
     from cudasim._model.context import Context
+    from cudasim._model.work import Work
 
 
 @define(eq=False)
@@ -25,6 +26,7 @@ class Tally:
     queued: int = 0
     ended: int = 0
     seen: int = 0
+    latest: Work = field(init=False)
 
 
 class QueuedFree(NamedTuple):
@@ -46,8 +48,10 @@ _Totals: TypeAlias = dict[Tally, int]
 @define(eq=False)
 class FreeOrder:
     before: dict[Stream, _Totals] = Factory(dict)
-    """The unseen frees that each stream follows, with its own."""
+    """The frees that each stream follows, with its own. Those that have been seen may be gone."""
     _before_events: WeakKeyDictionary[Event, _Totals] = Factory(WeakKeyDictionary)
+    _ahead: dict[Stream, None] = Factory(dict)
+    """The blocking streams that may follow more than the legacy stream does."""
 
     def add(self, stream: Stream) -> QueuedFree:
         totals = self.before.setdefault(stream, {})
@@ -57,6 +61,7 @@ class FreeOrder:
         else:
             tally = Tally(stream)
         totals[tally] = tally.queued = tally.queued + 1
+        self._note_lead(stream)
         return QueuedFree(tally, tally.queued)
 
     def follows(self, stream: Stream, free: QueuedFree) -> bool:
@@ -65,10 +70,10 @@ class FreeOrder:
     def take_turn(self, stream: Stream) -> None:
         """For work that queues behind the legacy stream, or in it behind the blocking ones."""
         if stream.legacy:
-            for other in list(self.before):
-                if other is not stream and other.context is stream.context and _blocks(other):
-                    self._follow(stream, self.before[other])
-        elif _blocks(stream):
+            for other in [it for it in self._ahead if it.context is stream.context]:
+                self.join(stream, [other])
+                del self._ahead[other]
+        elif is_blocking(stream):
             self.join(stream, [stream.context.legacy_stream])
 
     def join(self, stream: Stream, others: Iterable[Stream]) -> None:
@@ -79,6 +84,7 @@ class FreeOrder:
         """At the end of a graph's launch. Its lanes start the next one afresh."""
         for lane in lanes:
             self._follow(stream, self.before.pop(lane, {}))
+        self._note_lead(stream)
 
     def record(self, event: Event, stream: Stream) -> None:
         if self.before:
@@ -87,42 +93,36 @@ class FreeOrder:
 
     def wait(self, stream: Stream, event: Event) -> None:
         self._follow(stream, self._before_events.get(event, {}))
+        self._note_lead(stream)
 
     def see(self, awaited: Stream | Event | Context) -> None:
         """A context does not stand for its green contexts."""
         if isinstance(awaited, Event):
             covered = [self._before_events.get(awaited, {})]
-        else:
-            if isinstance(awaited, Stream) and awaited.legacy:
+        elif isinstance(awaited, Stream):
+            if awaited.legacy:
                 self.take_turn(awaited)
-            covered = [self.before[stream] for stream in self._streams_of(awaited)]
+            covered = [self._remove(awaited)]
+        else:
+            covered = [self._remove(it) for it in list(self.before) if it.context is awaited]
         for totals in covered:
             for tally, total in totals.items():
                 tally.seen = max(tally.seen, total)
-        self._drop_seen()
 
-    def close(self, owner: Stream | Context) -> None:
-        """Its own frees need no synchronise from now on."""
-        for stream in self._streams_of(owner):
-            for tally in self.before.pop(stream):
-                if tally.stream is stream:
-                    tally.seen = tally.queued
-        self._drop_seen()
+    def _remove(self, stream: Stream) -> _Totals:
+        self._ahead.pop(stream, None)
+        return self.before.pop(stream, {})
 
-    def _streams_of(self, owner: Stream | Context) -> list[Stream]:
-        return [it for it in self.before if owner is it or owner is it.context]
+    def _note_lead(self, stream: Stream) -> None:
+        if is_blocking(stream) and not stream.legacy and stream in self.before:
+            self._ahead[stream] = None
 
     def _follow(self, stream: Stream, totals: _Totals) -> None:
-        for tally, total in totals.items():
-            if total > tally.seen:
-                own = self.before.setdefault(stream, {})
-                own[tally] = max(own.get(tally, total), total)
-
-    def _drop_seen(self) -> None:
-        before, self.before = self.before, {}
-        for stream, totals in before.items():
-            self._follow(stream, totals)
+        own = self.before.get(stream, {})
+        more = {it: total for it, total in totals.items() if total > own.get(it, it.seen)}
+        if more:
+            self.before[stream] = {it: total for it, total in own.items() if total > it.seen} | more
 
 
-def _blocks(stream: Stream) -> bool:
+def is_blocking(stream: Stream) -> bool:
     return not stream.flags & NON_BLOCKING

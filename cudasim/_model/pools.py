@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from attrs import Factory, define, field
 
 from cudasim._model.address_space import DEVICE_ADDRESSES, NO_ACCESS, READ_WRITE, AddressSpace
 from cudasim._model.allocations import ALIGNMENT, Allocation, Heap
-from cudasim._model.frees import FreeOrder, QueuedFree
+from cudasim._model.frees import FreeOrder, QueuedFree, Tally, is_blocking
 from cudasim._model.handles import Handles, Resource
 from cudasim._model.lifetimes import Kind
 from cudasim._model.machine import Device
 from cudasim._model.pool_layout import GROWTH, PoolLayout
 from cudasim._model.slabs import Slabs
 from cudasim._model.status import CudaError, Status, require
+from cudasim._model.streams import Stream
 from cudasim._model.units import round_up
 from cudasim._model.work import CleanUp, Work
 
 if TYPE_CHECKING:
     from cudasim._model.context import Context
     from cudasim._model.graphs.pool import GraphPool
-    from cudasim._model.streams import Event, Stream
+    from cudasim._model.streams import Event
 
 ON_DEVICE, ON_HOST, ON_HOST_NUMA, ON_CURRENT_HOST_NUMA = 1, 2, 3, 4
 PINNED, MANAGED = 1, 2
@@ -42,10 +43,6 @@ class Placement(NamedTuple):
     def on_device(self) -> bool:
         return self.location_type == ON_DEVICE and self.allocation_type == PINNED
 
-    @property
-    def is_pinned_on_host(self) -> bool:
-        return self.location_type != ON_DEVICE and self.allocation_type == PINNED
-
 
 @define(eq=False)
 class PoolHeap(Heap):
@@ -54,7 +51,7 @@ class PoolHeap(Heap):
     def is_managed(self) -> bool:
         return self.pool is not None and self.pool.placement.allocation_type == MANAGED
 
-    def allocate_at(self, offset: int, size: int) -> Allocation:
+    def allocate_at(self, offset: int, size: int, reserved: int) -> Allocation:
         return self.allocate(size)
 
     def begin_free(self, allocation: Allocation) -> Callable[[], object]:
@@ -71,8 +68,8 @@ class _ReusingHeap(PoolHeap):
 
     _slabs: Slabs = field(init=False, default=Factory(Slabs, takes_self=True))
 
-    def allocate_at(self, offset: int, size: int) -> Allocation:
-        return self._slabs.allocate(offset, size)
+    def allocate_at(self, offset: int, size: int, reserved: int) -> Allocation:
+        return self._slabs.allocate(offset, size, reserved)
 
     def begin_free(self, allocation: Allocation) -> Callable[[], object]:
         leaving = allocation.block.leaving
@@ -119,15 +116,19 @@ class MemoryPool(Resource):
     def allocate(self, size: int, stream: Stream) -> Allocation:
         require(self.can_allocate)
         require(size < len(DEVICE_ADDRESSES), Status.OUT_OF_MEMORY)
-        pools = stream.context.process.pools
-        if self.placement.on_device and (lack := self._footprint + size - self.reserved) > 0:
-            pools.make_room(self.heap.device, round_up(lack, GROWTH))
+        span, pools = round_up(size, ALIGNMENT), stream.context.process.pools
+        pools.frees.take_turn(stream)
+        may_reuse = partial(self._may_reuse, stream)
+        has_room = self._find_room(span, stream, may_reuse)
         self.lend(size)
-        offset = self._find_room(size, stream, pools.frees)
-        if self._layout.needed > self.reserved:
-            with suppress(CudaError):  # if it cannot grow, it makes do with what has been freed
-                self._grow(self._layout.needed)
-        allocation = self.heap.allocate_at(offset, size)
+        offset, reused = self._layout.take(span, may_reuse if has_room else lambda _: True)
+        if not has_room:
+            stream.submit(Work(), [free.tally.latest for free in reused if not may_reuse(free)])
+        elif is_blocking(stream) and stream.context.busy_streams:
+            is_own = reused and all(free.tally.stream is stream for free in reused)
+            if not is_own:  # like work, it queues behind the legacy stream
+                stream.submit(Work())
+        allocation = self.heap.allocate_at(offset, size, self.reserved)
         self._offsets[allocation] = offset
         return allocation
 
@@ -143,10 +144,11 @@ class MemoryPool(Resource):
         def complete() -> None:
             free.tally.ended = free.number
             reclaim()
-            if self._destroyed:
-                self.release_surplus()
+            if self._destroyed or free.is_seen:
+                self.release_surplus(only_if_more=True)
 
-        stream.submit(CleanUp(complete))
+        free.tally.latest = work = CleanUp(complete)
+        stream.submit(work)
 
     def free(self, allocation: Allocation) -> None:
         """As in the driver, only a queued free lowers the count of what is used."""
@@ -172,9 +174,7 @@ class MemoryPool(Resource):
             self.heap.shrink(wanted)
 
     def release_surplus(self, *, only_if_more: bool = False) -> None:
-        """A pool that has been destroyed waits for no synchronise."""
-        has_more = self._layout.settle(lambda it: it.has_ended and (self._destroyed or it.is_seen))
-        if has_more or not only_if_more:
+        if self._layout.settle(self._last_over) or not only_if_more:
             self._trim_to_threshold()
 
     def can_be_destroyed(self) -> bool:
@@ -186,19 +186,38 @@ class MemoryPool(Resource):
         self.heap.close()
         self.release_surplus()
 
-    def _find_room(self, size: int, stream: Stream, order: FreeOrder) -> int:
-        def may_reuse(free: QueuedFree) -> bool:
-            return (
-                free.tally.stream is stream
-                or (self.reuse_policies[_OPPORTUNISTIC] and free.has_ended)
-                or (self.reuse_policies[_FOLLOW_EVENTS] and order.follows(stream, free))
-            )
+    def _may_reuse(self, stream: Stream, free: QueuedFree) -> bool:
+        order = stream.context.process.pools.frees
+        return (
+            free.tally.stream is stream
+            or (self.reuse_policies[_OPPORTUNISTIC] and free.has_ended)
+            or (self.reuse_policies[_FOLLOW_EVENTS] and order.follows(stream, free))
+        )
 
-        order.take_turn(stream)
-        offset, reused = self._layout.take(round_up(size, ALIGNMENT), may_reuse)
-        if any(free.tally.stream is not stream and not free.has_ended for free in reused):
-            stream.submit(Work())  # so that a synchronise waits for a free in the legacy stream
-        return offset
+    def _find_room(
+        self, span: int, stream: Stream, may_reuse: Callable[[QueuedFree], bool]
+    ) -> bool:
+        """False if the pool cannot grow, so that the stream has to wait for another's frees.
+
+        What the stream may use again counts wherever it lies, since a driver can map it elsewhere.
+        """
+        wanted = self._footprint + span
+        if wanted + self._layout.unseen_bytes <= self.reserved:
+            return True
+        wanted = round_up(wanted + self._layout.closed_bytes(stream, may_reuse), GROWTH)
+        if wanted > self.reserved:
+            if self.placement.on_device:
+                stream.context.process.pools.make_room(self.heap.device, wanted - self.reserved)
+            try:
+                self._grow(wanted)
+            except CudaError:
+                require(self.reuse_policies[_INTERNAL_DEPENDENCIES], Status.OUT_OF_MEMORY)
+                return False
+        return True
+
+    def _last_over(self, tally: Tally) -> int:
+        """A pool that has been destroyed waits for no synchronise."""
+        return tally.ended if self._destroyed else min(tally.ended, tally.seen)
 
     def _vacate(self, allocation: Allocation, free: QueuedFree | None) -> None:
         self.take_back(allocation)
@@ -285,11 +304,12 @@ class Pools:
             pool.release_surplus()
 
     def let_go(self, ended: Stream | Context) -> None:
-        """Its end counts as a synchronise, but only for the pools that it has freed memory in."""
+        """Its end counts as a synchronise, but only for the pools whose frees it follows."""
         if self.frees.before:
-            self.frees.close(ended)
-            for pool in self._all:
-                pool.release_surplus(only_if_more=True)
+            self.frees.see(ended)
+            if isinstance(ended, Stream) or ended.home is ended:  # a green context trims nothing
+                for pool in self._all:
+                    pool.release_surplus(only_if_more=True)
 
     def clear(self) -> None:
         for allocation in list(self._space.allocations.values()):

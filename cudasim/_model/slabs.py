@@ -18,13 +18,14 @@ class Slabs:
     _blocks: dict[int, list[Block]] = Factory(dict)
     """By step, oldest first."""
 
-    def allocate(self, offset: int, size: int) -> Allocation:
+    def allocate(self, offset: int, size: int, keep: int) -> Allocation:
+        """A new block takes the place of idle ones, as long as `keep` bytes stay mapped."""
         first, last = offset // GROWTH, (offset + size - 1) // GROWTH
         for block in self._blocks.get(first, ()):
             if last in self._steps[block]:
                 break
         else:
-            block = self._grow(range(first, last + 1))
+            block = self._grow(range(first, last + 1), keep)
         address = block.address + offset - self._steps[block].start * GROWTH
         return self._heap.place(block, address, size)
 
@@ -36,11 +37,12 @@ class Slabs:
                 mapped -= block.size
                 self._drop(block)
 
-    def _grow(self, steps: range) -> Block:
+    def _grow(self, steps: range, keep: int) -> Block:
         """It takes over from the idle blocks in its way, so that a loop soon needs no new ones."""
         in_way = {it: None for step in steps for it in self._blocks.get(step, ()) if _is_idle(it)}
         covered = [steps, *map(self._drop, in_way)]
         steps = range(min(it.start for it in covered), max(it.stop for it in covered))
+        self.shrink(keep)
         block = self._heap.new_block(len(steps) * GROWTH)
         block.stays_mapped = True
         self._steps[block] = steps
@@ -52,6 +54,8 @@ class Slabs:
         steps = self._steps.pop(block)
         for step in steps:
             self._blocks[step].remove(block)
+            if not self._blocks[step]:
+                del self._blocks[step]
         self._heap.drop(block)
         return steps
 

@@ -1,5 +1,8 @@
+import contextlib
 import ctypes
+import itertools
 import mmap
+import random
 import sys
 from pathlib import Path
 
@@ -8,7 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cudasim._model import address_space, host_memory
+from cudasim._model.frees import QueuedFree, Tally
 from cudasim._model.managed import Advice
+from cudasim._model.pool_layout import PoolLayout
 from cudasim.backends._simulated import sessions_of
 
 GIB = 1 << 30
@@ -121,6 +126,67 @@ def test_a_pool_that_cannot_grow_makes_do_with_what_other_streams_have_freed(cud
     first, second = cuda.cuStreamCreate(1), cuda.cuStreamCreate(1)
     cuda.cuMemFreeAsync(cuda.cuMemAllocAsync(50 * GIB, first), first)
     assert cuda.status("cuMemAllocAsync", 50 * GIB, second) == "CUDA_SUCCESS"
+
+
+@pytest.mark.parametrize("call", ["cuStreamSynchronize", "cuStreamQuery"])
+def test_a_fragmented_pool_stays_near_the_size_in_use(cuda, call):
+    process, chance, live = sessions_of(cuda.backend)[0].process, random.Random(1), []
+    handle = cuda.cuDeviceGetDefaultMemPool(0)
+    cuda.cuMemPoolSetAttribute(handle, 4, 64 * GIB)
+    for turn in range(3000):
+        live.append(cuda.cuMemAllocAsync(chance.randrange(1, 20 << 20), 0))
+        if len(live) > 300:
+            cuda.cuMemFreeAsync(live.pop(chance.randrange(len(live))), 0)
+        if turn % 20 == 0:
+            cuda.status(call, 0)
+    pool = process.handles.live[handle]
+    assert pool.reserved < 1.5 * pool.used
+    assert sum(block.size for block in process.memory._blocks.values()) < 4 * pool.used
+
+
+def test_a_pools_layout_outlasts_an_interrupt_at_any_call():
+    def turn(layout):
+        free = QueuedFree(Tally(None), 1)
+        offset, _ = layout.take(512, lambda _: True)
+        layout.vacate(offset, offset + 512, free)
+        layout.settle(lambda _: 1)
+
+    for moment in range(40):
+        layout, calls = PoolLayout(), itertools.count()
+
+        def interrupt(*_, moment=moment, calls=calls):
+            if next(calls) == moment:
+                raise KeyboardInterrupt
+
+        before = sys.gettrace()
+        with contextlib.suppress(KeyboardInterrupt):
+            try:
+                sys.settrace(interrupt)
+                turn(layout)
+            finally:
+                sys.settrace(before)
+        turn(layout)
+        turn(layout)
+
+
+def test_a_synchronise_skips_the_gaps_of_a_stream_that_has_got_no_further():
+    layout, tally = PoolLayout(), Tally(None)
+    for number in range(1, 4):
+        offset, _ = layout.take(1024, lambda _: False)
+        layout.vacate(offset, offset + 512, QueuedFree(tally, number))
+    assert layout.settle(lambda _: 1)
+    layout._unseen[tally].gaps = None
+    assert not layout.settle(lambda _: 1)
+
+
+def test_the_legacy_stream_merges_a_blocking_streams_frees_once(cuda):
+    frees, stream = sessions_of(cuda.backend)[0].process.pools.frees, cuda.cuStreamCreate(0)
+    word = cuda.cuMemAlloc(4)
+    cuda.cuMemFreeAsync(cuda.cuMemAllocAsync(64, stream), stream)
+    assert frees._ahead
+    cuda.cuMemsetD32(word, 0, 1)
+    cuda.cuMemsetD32Async(word, 0, 1, stream)
+    assert not frees._ahead
 
 
 def test_a_loop_over_a_pool_soon_keeps_its_addresses(cuda):

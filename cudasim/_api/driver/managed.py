@@ -133,8 +133,8 @@ def cuMemPrefetchAsync(
 
 def prefetch(stream: Stream, address: int, size: int, location: Struct | None) -> None:
     """A range that is only discarded has no location."""
-    stream.refuse_capture()
     place = location and _checked(stream.context.process, location)
+    stream.refuse_capture()
     pages = _advice_for(stream.context, address, size)
     if place:
         pages.set(_Topic.PREFETCHED, address, size, place)

@@ -182,7 +182,9 @@ def cuMemAllocFromPoolAsync(thread: Thread, size: int, pool: MemoryPool, stream:
     if capture is None:
         return pool.allocate(size, stream).address
     require(pool.can_allocate)
-    require(not (pool.placement.is_pinned_on_host or pool.handle_types), Status.NOT_SUPPORTED)
+    require(
+        pool.placement.location_type == ON_DEVICE and not pool.handle_types, Status.NOT_SUPPORTED
+    )
     allocate = Allocate(graph_pool(thread.process, pool.heap.device), size)
     capture.add(stream, allocate)
     return allocate.buffer.allocation.address

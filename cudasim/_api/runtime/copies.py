@@ -108,9 +108,9 @@ def _offset(array: Array, x: int, y: int, size: int) -> int:
 
 def _parts(array: Array, x: int, y: int, size: int, linear: Linear) -> Iterator[CopyPlan]:
     """The rest of the first row, the whole rows, and what is left. The array's end comes first."""
-    offset, row = _offset(array, x, y, size), array.shape.row_bytes
-    if not size:
-        return
+    row = array.shape.row_bytes
+    require(row)  # which a planar array lacks
+    offset = y * row + x
     head = min(-offset % row, size)
     rows, tail = divmod(size - head, row)
     for done, box in ((0, Box(head)), (head, Box(row, rows)), (size - tail, Box(tail))):
