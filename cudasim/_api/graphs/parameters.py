@@ -81,9 +81,10 @@ def read_kernel(thread: Thread, given: Struct) -> RunKernel:
     else:
         context = thread.stack[-1]
         if context.home is not code.module.context:
-            is_oldest = not hasattr(given, "kern") and not hasattr(given, "gridDim")
-            refusal = Status.INVALID_CONTEXT if is_oldest else Status.INVALID_VALUE
-            require(context is context.home, refusal)
+            if context is not context.home:  # another's green context
+                context.check()
+                is_oldest = not hasattr(given, "kern") and not hasattr(given, "gridDim")
+                raise CudaError(Status.INVALID_CONTEXT if is_oldest else Status.INVALID_VALUE)
             context = code.module.context
         context.check()
     shape = Shape(grid, block, given.sharedMemBytes)

@@ -171,7 +171,8 @@ class Graph(Resource):
 
     def clone(self) -> Graph:
         """It keeps every order, so that it can update the original's executable."""
-        require(not (self.has_memory_nodes or self.is_body), Status.NOT_SUPPORTED)
+        is_unique = self.has_memory_nodes or self.has_conditionals
+        require(not (is_unique or self.is_body), Status.NOT_SUPPORTED)
         require(not any(it.conditions for it in self.family()), Status.NOT_SUPPORTED)
         copy = Graph.create(self.handles)
         for node in self.nodes:

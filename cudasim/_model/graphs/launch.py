@@ -12,7 +12,7 @@ from cudasim._model.copy_ends import InArray, Linear
 from cudasim._model.graphs.conditions import Conditional, ConditionalRun
 from cudasim._model.graphs.memory import graph_addresses
 from cudasim._model.graphs.plan import Plan, Step
-from cudasim._model.operations import Copy, Fill, Operation, RunKernel
+from cudasim._model.operations import Copy, Fill, Operation, RecordEvent, RunKernel
 from cudasim._model.regions import Place, Region
 from cudasim._model.status import CudaError, in_place_of_crash
 from cudasim._model.streams import Stream
@@ -83,6 +83,8 @@ class GraphLaunch:
                 step = plan.steps[place]
                 after = [ends[earlier] for earlier in step.after] or [start]
                 lane = self._lane_for(step, stream, after[0], tails)
+                if isinstance(step.operation, RecordEvent):
+                    frees.take_turn(stream)
                 frees.join(lane, [it.stream for it in after])
                 last = lane.submit(Work(), after)
                 try:
