@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from cudasim._kernels import srgb
 from cudasim._kernels.formats import F16, F32, Format, flush, narrow, widen
 from cudasim._kernels.ir import Code, Value
 from cudasim._kernels.layout import Record
-from cudasim._kernels.texels import as_fraction, from_half, is_any, is_fraction
+from cudasim._kernels.texels import as_fraction, from_half, from_srgb, is_any, is_fraction
 from cudasim._kernels.textures import FRACTION_BITS, ONE, Encoding
 
 _MOST_SQUARES = 4  # two slices, on each of two levels
 _CORNERS = 4
 _GUARD_BITS = 4
-_SRGB_BITS = 7  # those of its table, with none to guard them
 _NORMAL = 1 << F32.mantissa
 _F64_MANTISSA, _F64_BIAS = 52, 1023
 
@@ -65,9 +65,9 @@ class Footprint:
             is_srgb = channel < texture.srgb_channels
             encoding = is_srgb.select(Encoding.HALF, texture.encoding)
             with code.when(encoding.eq(Encoding.FLOAT)):
-                word.value = flush(self._blend_floats(channel, F32, is_srgb), F32)
+                word.value = flush(self._blend_floats(texture, channel, F32), F32)
             with code.when(encoding.eq(Encoding.HALF)):
-                word.value = from_half(self._blend_floats(channel, F16, is_srgb))
+                word.value = from_half(self._blend_floats(texture, channel, F16))
             with code.when(~is_any(encoding, Encoding.HALF, Encoding.FLOAT)):
                 word.value = self._blend_integers(texture, channel)
             result.value |= word.value.resize(128) << (channel * 32).resize(128)
@@ -81,11 +81,12 @@ class Footprint:
             word = self._texels.plus(index * 16 + channel * 4).load("i32")
             yield word, self._weights.plus(index * 4).load("i32")
 
-    def _blend_floats(self, channel: Value, format: Format, is_srgb: Value) -> Value:
+    def _blend_floats(self, texture: Record, channel: Value, format: Format) -> Value:
         """A square's texels are aligned to its largest and cut off, and then so are the squares."""
         code, least = self._code, F32.bias - format.bias + 1
+        is_srgb = channel < texture.srgb_channels
         guarded = channel.like(format.mantissa + _GUARD_BITS)
-        kept = is_srgb.select(_SRGB_BITS, guarded)
+        kept = is_srgb.select(srgb.BITS, guarded)
         sums, greatest = (
             code.variable(f"[{_MOST_SQUARES} x double]").pointer,
             code.variable("i32", 0),
@@ -93,9 +94,11 @@ class Footprint:
         with code.count(self._squares.value) as square:
             exponent, part = code.variable("i32", least), code.variable("double", -0.0)
             with self._corners(square, channel) as (word, weight):
-                own = (word & F32.nan) >> F32.mantissa
+                # An sRGB byte has the exponent of the last in its run of eight.
+                own = (is_srgb.select(from_srgb(word | 7, texture), word) & F32.nan) >> F32.mantissa
                 exponent.value = exponent.value.max(weight.ne(0).select(own, 0))
-            with self._corners(square, channel) as (word, weight):
+            with self._corners(square, channel) as (given, weight):
+                word = is_srgb.select(from_srgb(given, texture), given)
                 value = widen(flush(word, F32), F32)
                 cut = weight.eq(0).select(0.0, _cut(value, exponent.value, kept, "trunc"))
                 is_finite = (word & F32.nan) < F32.beyond_finite

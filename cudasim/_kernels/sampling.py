@@ -15,6 +15,7 @@ _FARTHEST = 2.0**24
 _FINE_STEPS = 2.0**FINE_BITS
 _FARTHEST_LEVEL = 64.0
 _SMALLEST_NORMAL = 2.0**-126
+_GATHERED = ((0, 1), (1, 1), (1, 0), (0, 0))
 
 
 class _Axis(NamedTuple):
@@ -97,6 +98,11 @@ def _add_corners(
             footprint.add(texel_at(unit, level, *place), _weight(total, axes, *sides))
 
 
+def _beside(first: Value, second: Value, is_second: Value, size: Value) -> Value:
+    """One of two indices, where one that is `OUTSIDE` lies a step beyond its own edge."""
+    return is_second.select(second.eq(OUTSIDE).select(size, second), first)
+
+
 def _add_corners_across_seams(
     footprint: Footprint, unit: Unit, level: Value, axes: Sequence[_Axis], total: Value
 ) -> None:
@@ -111,8 +117,7 @@ def _add_corners_across_seams(
     third = (missing + 1) // 3
     footprint.start_square()
     with code.count(total.like(2)) as y, code.count(total.like(2)) as x:
-        column = x.ne(0).select(right.eq(OUTSIDE).select(size, right), left)
-        row = y.ne(0).select(bottom.eq(OUTSIDE).select(size, bottom), top)
+        column, row = _beside(left, right, x.ne(0), size), _beside(top, bottom, y.ne(0), size)
         beside, beyond = column >= size, row >= size
         with code.when(~(beside & beyond)):
             weight = _weight(total, axes, x.ne(0), y.ne(0), front)
@@ -196,22 +201,50 @@ def _sample(detail: Value, layer: Value, is_cube: bool, *parts: Value) -> Value:
     return footprint.blend(texture)
 
 
-def gather(unit: Unit, channel: int, layer: Value, coordinates: Sequence[Value]) -> Value:
+def gather(
+    unit: Unit, channel: int, layer: Value, coordinates: Sequence[Value], *, is_cube: bool
+) -> Value:
     """One channel of each of the four texels that a linear filter would blend."""
-    return _gather(layer, channel, *unit, *coordinates)
+    return _gather(layer, channel, is_cube, *unit, *coordinates)
 
 
 @outlined
-def _gather(layer: Value, channel: int, *parts: Value) -> Value:
-    unit = Unit(*parts[:5])
+def _gather(layer: Value, channel: int, is_cube: bool, *parts: Value) -> Value:
+    code, unit = layer.code, Unit(*parts[:5])
     _out_of_line(unit, 2)
     level = unit.texture.address("levels")
-    across, down, _ = _axes(unit.texture, level, layer, parts[5:], gathers=True)
+    seams = unit.texture.is_seamless.ne(0) if is_cube else None
+    across, down, _ = _axes(unit.texture, level, layer, parts[5:], gathers=True, seams=seams)
+    if seams is not None:
+        with code.when(seams):
+            square = (*across.indices, *down.indices)
+            sides = [(code.constant("i1", x), code.constant("i1", y)) for x, y in _GATHERED]
+            results = [_across_seams(level, layer, *side, *square, *unit) for side in sides]
+            code.ret(join([result.split(32)[channel] for result in results]))
     texels = [
-        texel_at(unit, level, across.indices[x], down.indices[y], layer)
-        for x, y in ((0, 1), (1, 1), (1, 0), (0, 0))
+        texel_at(unit, level, across.indices[x], down.indices[y], layer) for x, y in _GATHERED
     ]
-    return join([as_result(texel, unit.descriptor).split(32)[channel] for texel in texels])
+    return join([as_result(texel, unit.descriptor, True).split(32)[channel] for texel in texels])
+
+
+@outlined
+def _across_seams(level: Value, face: Value, x: Value, y: Value, *parts: Value) -> Value:
+    """One texel of a gather. That which a cube's corner lacks is a blend of the other three."""
+    (left, right, top, bottom), unit = parts[:4], Unit(*parts[4:])
+    code, size = level.code, Record(level, Level).cell("sizes").value
+    code.attributes = "nounwind noinline"
+    column, row = _beside(left, right, x, size), _beside(top, bottom, y, size)
+    with code.when((column < size) | (row < size)):
+        texel = texel_at(unit, level, *cubemaps.folded(column, row, face, size))
+        code.ret(as_result(texel, unit.descriptor, True))
+    footprint, whole = Footprint(code), code.constant("i32", ONE)
+    axes = [
+        _Axis((left, right), x.select(whole, 0)),
+        _Axis((top, bottom), y.select(whole, 0)),
+        _Axis((face, face), whole.like(0)),
+    ]
+    _add_corners_across_seams(footprint, unit, level, axes, whole)
+    return footprint.blend(unit.texture)
 
 
 def fetch(unit: Unit, layer: Value, indices: Sequence[Value]) -> Value:
@@ -224,8 +257,8 @@ def fetch(unit: Unit, layer: Value, indices: Sequence[Value]) -> Value:
 @outlined
 def _fetch(x: Value, y: Value, z: Value, count: int, *parts: Value) -> Value:
     code, unit = x.code, Unit(*parts)
-    level, dimensions = unit.texture.record("levels", 0), unit.texture.dimensions
-    with code.when(dimensions > 2 if count == 1 else dimensions.ne(count), rare=True):
+    texture, level = unit.texture, unit.texture.record("levels", 0)
+    with code.when(texture.is_line.ne(0).select(1, texture.dimensions).ne(count), rare=True):
         code.ret(code.constant("i128", 0))
     for axis, index in enumerate((x, y, z)):
         with code.when(index >= level.cell("sizes", axis).value):

@@ -107,8 +107,6 @@ def _narrow_texel(source: Value, descriptor: Value) -> Value:
                 word.value = is_signed.select(bits.resize(32, signed=True), bits.resize(32))
         with code.when(encoding.eq(Encoding.HALF)):
             word.value = from_half(word.value)
-        with code.when(channel < texture.srgb_channels):
-            word.value = texture.srgb_table.plus(word.value * 4).load("i32")
         texel.value |= word.value.resize(128) << (channel * 32).resize(128)
     return texel.value
 
@@ -120,6 +118,11 @@ def from_half(half: Value) -> Value:
     return (magnitude > F16.beyond_finite).select(nan, widened)
 
 
+def from_srgb(byte: Value, texture: Record) -> Value:
+    """The bits of an f32."""
+    return texture.srgb_table.plus((byte & 0xFF) * 4).load("i32")
+
+
 def as_fraction(integer: Value, largest: Value) -> Value:
     """The bits of the f32 that a normalised integer stands for."""
     quotient = integer.convert("sitofp", "float") / largest.convert("sitofp", "float")
@@ -127,26 +130,28 @@ def as_fraction(integer: Value, largest: Value) -> Value:
 
 
 @outlined
-def as_result(texel: Value, descriptor: Value) -> Value:
-    """What a kernel gets for a texel that is not filtered."""
+def as_result(texel: Value, descriptor: Value, gathers: bool = False) -> Value:
+    """What a kernel gets for a texel that is not filtered. A gather leaves it stretched."""
     code, texture = texel.code, Record(descriptor, Descriptor)
     with code.when(is_fraction(texture.encoding)):
-        code.ret(_as_fractions(texel, descriptor))
+        code.ret(_as_fractions(texel, descriptor, gathers))
     return texel
 
 
 @outlined
-def _as_fractions(texel: Value, descriptor: Value) -> Value:
+def _as_fractions(texel: Value, descriptor: Value, gathers: bool) -> Value:
     code, texture, words = texel.code, Record(descriptor, Descriptor), texel.split(32)
     code.attributes = "nounwind noinline"
     with code.when(texture.encoding.eq(Encoding.PACKED)):
-        colours = [as_fraction(word >> 6, word.like(_TEN_BITS)) for word in words[:3]]
-        code.ret(join([*colours, as_fraction(words[3], words[3].like(0xFFFF))]))
+        cuts = zip(words, (0, 0, 0, 0) if gathers else (6, 6, 6, 0), strict=True)
+        code.ret(join([as_fraction(word >> cut, word.like(0xFFFF >> cut)) for word, cut in cuts]))
     bits = texture.channel_bytes * 8 - texture.encoding.eq(Encoding.SNORM).resize(32)
     largest = (bits.like(1) << bits) - 1
     return join(
         [
-            (texture.srgb_channels > channel).select(word, as_fraction(word, largest))
+            (texture.srgb_channels > channel).select(
+                from_srgb(word, texture), as_fraction(word, largest)
+            )
             for channel, word in enumerate(words)
         ]
     )

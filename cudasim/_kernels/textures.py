@@ -47,10 +47,12 @@ class Descriptor(Structure):
         ("is_stale", c_uint32),
         # How many float coordinates it takes, with 1 counted as 2. Otherwise it reads as zero.
         ("dimensions", c_uint32),
+        # Whether it takes one whole coordinate instead, as linear memory and layers of rows do.
+        ("is_line", c_uint32),
         ("encoding", c_uint32),
         ("channel_bytes", c_uint32),
         ("channels", c_uint32),
-        # So many of the first channels are looked up as they are loaded, and then count as halves.
+        # So many of the first channels are looked up, and are filtered to give halves.
         ("srgb_channels", c_uint32),
         ("srgb_table", c_void_p),
         ("is_seamless", c_uint32),

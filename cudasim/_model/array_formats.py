@@ -37,7 +37,7 @@ class Format(NamedTuple):
         return channels in self.channel_counts
 
     def element_bytes(self, channels: int) -> int:
-        return self.block_bytes or self.channel_bits // 8 * channels
+        return self.block_bytes or self.channel_bits // 8 * (1 if self.planes else channels)
 
 
 BLOCK_SIDE = 4

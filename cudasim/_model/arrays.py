@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 LAYERED, SURFACE, CUBEMAP, GATHER = 0x01, 0x02, 0x04, 0x08
 _COLOUR_TARGET = 0x20  # only for memory that a graphics API made
 _SPARSE_OR_DEFERRED = 0xC0
-FOR_VIDEO = 0x100
+_FOR_VIDEO = 0x100
 _ALL_FLAGS = 0x1EF  # that for a depth texture is refused
 
 
@@ -40,6 +40,7 @@ class Shape:
     format: int
     channels: int
     flags: int
+    is_plane: bool = False
 
     @property
     def encoding(self) -> Format:
@@ -76,9 +77,10 @@ class Shape:
         if self.flags & _SPARSE_OR_DEFERRED:
             raise unsupported("an array that is sparse or mapped later")
         if self.format in VIDEO_FORMATS:
-            require(self.flags & FOR_VIDEO and self.height and (self._is_stacked or not self.depth))
-        for plane in self.encoding.planes:
-            require(not self.width % plane.across and not self.height % plane.down)
+            require(
+                self.flags & _FOR_VIDEO and self.height and (self._is_stacked or not self.depth)
+            )
+            require(not self.width % 2 and not self.height % 2)
         if self.encoding.block_bytes:
             require(self.height)
             require(not self.flags & SURFACE, Status.NOT_SUPPORTED)
@@ -95,25 +97,34 @@ class Shape:
             )
         )
 
-    def most_levels(self) -> int:
+    def _most_levels(self) -> int:
         side = max(self.width, self.height)
         return (side if self._is_stacked else max(side, self.depth)).bit_length()
 
-    def at_level(self, level: int) -> Shape:
+    def _at_level(self, level: int) -> Shape:
         def halved(size: int) -> int:
             return size and max(size >> level, 1)
 
         depth = self.depth if self._is_stacked else halved(self.depth)
         return evolve(self, width=halved(self.width), height=halved(self.height), depth=depth)
 
+    def of_levels(self, profile: Profile, count: int) -> list[Shape]:
+        """As many as there can be, once each has been checked."""
+        self.check(profile, mipmapped=True)
+        shapes = [self._at_level(level) for level in range(min(count, self._most_levels()))]
+        for shape in shapes:
+            shape.check(profile, mipmapped=True)
+        return shapes
+
     def of_planes(self) -> list[Shape]:
         return [
             evolve(
                 self,
-                width=max(self.width // plane.across, 1),
-                height=max(self.height // plane.down, 1),
+                width=self.width // plane.across,
+                height=self.height // plane.down,
                 format=UNSIGNED_OF_BITS[self.encoding.channel_bits],
                 channels=plane.channels,
+                is_plane=True,
             )
             for plane in self.encoding.planes
         ]
@@ -188,8 +199,7 @@ def create_array(context: Context, shape: Shape) -> Array:
 
 def create_mipmapped_array(context: Context, shape: Shape, levels: int) -> MipmappedArray:
     require(not shape.flags & _COLOUR_TARGET)
-    shape.check(context.device.profile, mipmapped=True)
-    shapes = map(shape.at_level, range(min(max(levels, 1), shape.most_levels())))
+    shapes = shape.of_levels(context.device.profile, max(levels, 1))
     mipmap = MipmappedArray(context, _new_parts(context, shapes))
     return context.process.handles.add(mipmap, context)
 

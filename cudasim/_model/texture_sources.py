@@ -16,7 +16,7 @@ from cudasim._model.array_formats import (
     VIDEO_FORMATS,
     Number,
 )
-from cudasim._model.arrays import CUBEMAP, FOR_VIDEO, LAYERED, Array, MipmappedArray
+from cudasim._model.arrays import CUBEMAP, LAYERED, Array, MipmappedArray
 from cudasim._model.profile import Profile
 from cudasim._model.status import Status, require, unsupported
 
@@ -60,6 +60,8 @@ class Picture(NamedTuple):
     dimensions: int
     """As in `Descriptor`."""
     is_cube: bool = False
+    is_line: bool = False
+    """As in `Descriptor`."""
 
 
 @frozen
@@ -95,7 +97,7 @@ class View:
 
 
 def texel_of(number: int, channels: int, view: View | None) -> Texel:
-    require(number in FORMATS and FORMATS[number].allows(channels) and number not in VIDEO_FORMATS)
+    require(number in FORMATS and FORMATS[number].allows(channels))
     format = FORMATS[number]
     if view is not None and view.format not in _COMPRESSED_VIEWS:
         require(view.format in _VIEW_FORMATS and not format.block_bytes)
@@ -126,7 +128,7 @@ def surface_of(context: Context, source: Source) -> tuple[Picture, tuple[int, in
     require(source.type == ARRAY)
     (array,) = _levels_of(context, source)
     shape = array.shape
-    require(not shape.encoding.block_bytes)
+    require(not shape.encoding.block_bytes and not shape.encoding.planes)
     rest = (shape.height, shape.depth) if shape.height else (shape.depth, 0)
     return _of_array(array, None), (shape.width, *rest)
 
@@ -137,7 +139,7 @@ def pictures_of(context: Context, source: Source, view: View | None) -> list[Pic
         return [_of_memory(context, source, view)]
     levels = _levels_of(context, source)
     shape = levels[0].shape
-    require(not shape.flags & FOR_VIDEO)
+    require(shape.format not in VIDEO_FORMATS and not shape.is_plane)
     if view is not None:
         side = BLOCK_SIDE if view.format in _COMPRESSED_VIEWS else 1
         require((view.width, view.height) == (shape.width * side, shape.height * side))
@@ -148,17 +150,19 @@ def pictures_of(context: Context, source: Source, view: View | None) -> list[Pic
     return [_of_array(level, view) for level in levels]
 
 
+def check_owner(context: Context, source: Source) -> None:
+    """The driver does so last, and not for mipmaps or memory."""
+    if source.type == ARRAY:
+        owner = context.process.handles.find(Array, source.place).context
+        is_reached = owner is context or context.process.peers.reaches(context, owner)
+        require(is_reached, Status.PEER_ACCESS_NOT_ENABLED)
+
+
 def _levels_of(context: Context, source: Source) -> list[Array]:
-    process = context.process
     require(source.place)
     if source.type == ARRAY:
-        levels = [process.handles.find(Array, source.place)]
-    else:
-        levels = process.handles.find(MipmappedArray, source.place).levels
-    owner = levels[0].context
-    is_reached = owner is context or process.peers.reaches(context, owner)
-    require(is_reached, Status.PEER_ACCESS_NOT_ENABLED)
-    return levels
+        return [context.process.handles.find(Array, source.place)]
+    return context.process.handles.find(MipmappedArray, source.place).levels
 
 
 def _of_array(array: Array, view: View | None) -> Picture:
@@ -175,8 +179,8 @@ def _of_array(array: Array, view: View | None) -> Picture:
     elif view is not None:
         require(not view.first_layer and not view.last_layer)
     dimensions = 3 if depth and not is_layered else 2
-    extents = shape.width, shape.rows, depth
-    return Picture(address, texel, extents, shape.row_bytes, dimensions, is_cube)
+    extents, is_line = (shape.width, shape.rows, depth), bool(is_layered and not shape.height)
+    return Picture(address, texel, extents, shape.row_bytes, dimensions, is_cube, is_line)
 
 
 def _of_memory(context: Context, source: Memory, view: View | None) -> Picture:
@@ -188,7 +192,9 @@ def _of_memory(context: Context, source: Memory, view: View | None) -> Picture:
     if not isinstance(source, PitchedMemory):
         width = source.row_bytes // texel.size
         require(width <= longest_linear_texture(context.device.profile, texel.size))
-        return Picture(source.place, texel, (width, 0, 0), source.row_bytes, dimensions=0)
+        return Picture(
+            source.place, texel, (width, 0, 0), source.row_bytes, dimensions=0, is_line=True
+        )
     widest = limits["MAXIMUM_TEXTURE2D_LINEAR_WIDTH"]
     require(source.width <= widest and source.height <= limits["MAXIMUM_TEXTURE2D_LINEAR_HEIGHT"])
     require(source.row_bytes <= limits["MAXIMUM_TEXTURE2D_LINEAR_PITCH"])

@@ -26,6 +26,7 @@ from cudasim._model.texture_sources import (
     Source,
     Texel,
     View,
+    check_owner,
     pictures_of,
     surface_of,
 )
@@ -120,6 +121,7 @@ class TextureTable:
 
 def create_surface(context: Context, source: Source) -> Surface:
     picture, extents = surface_of(context, source)
+    check_owner(context, source)
     descriptor = Descriptor(is_surface=True, extents=extents, levels=(_level(picture),))
     return context.process.handles.add(Surface(context, source, descriptor), context)
 
@@ -131,6 +133,7 @@ def create_texture(
     require(all(mode in set(AddressMode) for mode in sampling.address_modes))
     require({sampling.filter, sampling.level_filter} <= {POINT, LINEAR})
     require(not flags & ~_ALL_FLAGS and (pictures[0].is_cube or not flags & SEAMLESS_CUBEMAP))
+    check_owner(context, source)
     descriptor = _describe(pictures, sampling, is_mipmap=source.type == MIPMAPPED_ARRAY)
     texture = Texture(context, source, descriptor, sampling, view)
     return context.process.handles.add(texture, context)
@@ -154,6 +157,7 @@ def _describe(pictures: list[Picture], sampling: Sampling, *, is_mipmap: bool) -
     lowest = min(max(_fixed(sampling.lowest_level), 0), last)
     return Descriptor(
         dimensions=first.dimensions,
+        is_line=first.is_line,
         encoding=encoding,
         channel_bytes=size,
         channels=channels,

@@ -161,3 +161,27 @@ def test_a_binary_semaphore_lets_one_wait_through_for_each_signal(process):
         process.sleep(0)
         statuses = [process.call("cuStreamQuery", stream)[0] for stream in waiting]
         assert statuses.count(NOT_READY) == still_waiting
+
+
+def test_a_gate_holds_up_every_later_record_when_their_process_ends(process):
+    events = [ok(process, "cuEventCreate", 6) for _ in range(3)]
+    other = with_context(process.spawn())
+    opened = [
+        ok(other, "cuIpcOpenEventHandle", ok(process, "cuIpcGetEventHandle", event))
+        for event in events
+    ]
+    ok(other, "cuEventRecord", opened[0], 0)
+    ok(other, "cuStreamWaitValue32", 0, ok(other, "cuMemHostAlloc", 4, 0), 1, 1)
+    ok(other, "cuEventRecord", opened[1], 0)
+    ok(other, "cuEventRecord", opened[2], 0)
+    other.close()
+    assert [process.call("cuEventQuery", event)[0] for event in events] == [0, NOT_READY, NOT_READY]
+
+
+@linux_only
+def test_a_semaphore_in_a_capture_is_not_supported(process):
+    semaphore, _ = import_semaphore(process, TIMELINE)
+    stream = ok(process, "cuStreamCreate", 1)
+    ok(process, "cuStreamBeginCapture", stream, 0)
+    (status,) = process.call("cuSignalExternalSemaphoresAsync", [semaphore], [{}], 1, stream)
+    assert status.name == "CUDA_ERROR_NOT_SUPPORTED"

@@ -3,7 +3,7 @@
 from typing import Annotated, TypeAlias
 
 from cudasim._api.arguments import Current, OutStruct, Resolved, Struct
-from cudasim._api.declarations import driver_call
+from cudasim._api.declarations import Needs, driver_call
 from cudasim._model.arrays import (
     Array,
     MipmappedArray,
@@ -61,22 +61,22 @@ def cuArrayGetPlane(array: UsableArray, plane: int) -> int:
 # These ask about kinds of array that `Shape.check` does not let a program create.
 
 
-@driver_call(twin="cudaArrayGetSparseProperties")
-def cuArrayGetSparseProperties(properties: OutStruct, array: UsableArray) -> None:
+@driver_call(twin="cudaArrayGetSparseProperties", twin_needs=Needs.INIT)
+def cuArrayGetSparseProperties(properties: OutStruct, array: Array) -> None:
     raise CudaError(Status.INVALID_VALUE)
 
 
-@driver_call(twin="cudaMipmappedArrayGetSparseProperties")
+@driver_call(twin="cudaMipmappedArrayGetSparseProperties", twin_needs=Needs.INIT)
 def cuMipmappedArrayGetSparseProperties(properties: OutStruct, mipmap: MipmappedArray) -> None:
     raise CudaError(Status.INVALID_VALUE)
 
 
-@driver_call(twin="cudaArrayGetMemoryRequirements")
-def cuArrayGetMemoryRequirements(needs: OutStruct, array: UsableArray, device: int) -> None:
+@driver_call(twin="cudaArrayGetMemoryRequirements", twin_needs=Needs.INIT)
+def cuArrayGetMemoryRequirements(needs: OutStruct, array: Array, device: int) -> None:
     raise CudaError(Status.INVALID_VALUE)
 
 
-@driver_call(twin="cudaMipmappedArrayGetMemoryRequirements")
+@driver_call(twin="cudaMipmappedArrayGetMemoryRequirements", twin_needs=Needs.INIT)
 def cuMipmappedArrayGetMemoryRequirements(
     needs: OutStruct, mipmap: MipmappedArray, device: int
 ) -> None:

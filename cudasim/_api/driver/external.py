@@ -8,7 +8,7 @@ from cudasim._api.declarations import driver_call
 from cudasim._api.driver.arrays import shape_of
 from cudasim._model.process import Process
 from cudasim._model.sharing.external import ExternalMemory, ExternalSemaphore
-from cudasim._model.status import CudaError, Status, in_place_of_crash, require
+from cudasim._model.status import CudaError, Status, in_place_of_crash, require, unsupported
 from cudasim._model.streams import Stream
 from cudasim._model.work import Blocking
 
@@ -46,7 +46,7 @@ def cuExternalMemoryGetMappedMipmappedArray(memory: ExternalMemory, given: Struc
     return memory.map_mipmap(given.offset, shape_of(given.arrayDesc), given.numLevels).handle
 
 
-@driver_call(twin="cudaDestroyExternalMemory")
+@driver_call(twin="cudaDestroyExternalMemory", unsafe_in_capture=True)
 def cuDestroyExternalMemory(process: Process, memory: ExternalMemory) -> None:
     process.handles.destroy(memory)
 
@@ -67,13 +67,15 @@ def _requests(
 ) -> Iterator[tuple[ExternalSemaphore, int]]:
     """Signals and waits, the runtime's too, agree in the places of the value and the flags."""
     require(count)
-    stream.refuse_capture()
+    if stream.capturing():
+        raise unsupported("a semaphore in a graph")
     given = array_at("CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", parameters, count)
     for handle, each in zip(array_at(ctypes.c_uint64, handles, count), given, strict=True):
         if not handle:
             raise in_place_of_crash("a null semaphore")
         semaphore = stream.context.process.handles.find(ExternalSemaphore, handle)
         require(each.flags == 0 and semaphore.context is stream.context.home)
+        require(semaphore.context is stream.context, Status.INVALID_HANDLE)  # not a green one
         yield semaphore, each.params.fence.value
 
 

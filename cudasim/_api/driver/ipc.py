@@ -9,7 +9,7 @@ from cudasim._model.process import Thread
 from cudasim._model.sharing import ipc_memory
 from cudasim._model.sharing.ipc_events import InterprocessEvent
 from cudasim._model.sharing.notes import Subject
-from cudasim._model.status import CudaError, Status, in_place_of_crash, require
+from cudasim._model.status import CudaError, Status, require
 from cudasim._model.work import Blocking
 
 _LAZY_ENABLE_PEER_ACCESS = 1
@@ -42,9 +42,7 @@ def cuIpcGetEventHandle(thread: Thread, handle: OutStruct, value: int) -> None:
     event = find_event(thread, value)
     if not isinstance(event, InterprocessEvent) or event.is_imported:
         raise CudaError(Status.INVALID_HANDLE)
-    if thread.context() is not event.context:
-        raise in_place_of_crash("another context's event", Status.INVALID_HANDLE)
-    overwrite(handle, event.note.handle)
+    overwrite(handle, event.handle_under(thread.context()))
 
 
 @driver_call(twin="cudaIpcOpenEventHandle")

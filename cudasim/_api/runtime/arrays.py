@@ -24,6 +24,10 @@ _WITH_OWN_KINDS = (NV12, *range(0xC0, 0xCC), *range(0x91, 0x9F), PACKED_10_10_10
 _OWN_KINDS = {number: kind for kind, number in enumerate(_WITH_OWN_KINDS, start=4)}
 
 
+def _is_named(number: int) -> bool:
+    return number == NV12 or number not in VIDEO_FORMATS
+
+
 def _channel(number: int, channels: int) -> tuple[int, ...]:
     """The x, y, z, w and f of a cudaChannelFormatDesc."""
     encoding = FORMATS[number]
@@ -36,7 +40,7 @@ def _channel(number: int, channels: int) -> tuple[int, ...]:
 _BY_CHANNEL = {
     _channel(number, channels): (number, channels)
     for number, encoding in FORMATS.items()
-    if number == NV12 or number not in VIDEO_FORMATS
+    if _is_named(number)
     for channels in encoding.channel_counts
 }
 
@@ -49,6 +53,7 @@ def format_of(channel: Struct) -> tuple[int, int]:
 
 
 def describe_format(channel: OutStruct, number: int, channels: int) -> None:
+    require(_is_named(number), Status.INVALID_CHANNEL_DESCRIPTOR)
     channel.x, channel.y, channel.z, channel.w, channel.f = _channel(number, channels)
 
 

@@ -106,7 +106,8 @@ def _gather(op: Operation) -> None:
     _check_form(op, 2)
     handle, layer, coordinates = _place(op, op.operand(1))
     unit, channel = _unit(op, handle, is_surface=False), _CHANNELS.index(op.choice(_CHANNELS))
-    _deliver(op, sampling.gather(unit, channel, *_float_place(op, unit, layer, coordinates)))
+    place = _float_place(op, unit, layer, coordinates)
+    _deliver(op, sampling.gather(unit, channel, *place, is_cube=_is_cube(op)))
 
 
 @instruction("txq suq", "b32", " ".join(_EXTENTS))

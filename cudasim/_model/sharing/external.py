@@ -39,9 +39,6 @@ def _bytes_behind(descriptor: int) -> int:
     with suppress(OSError):
         if names_memfd(f"/proc/self/fd/{descriptor}", STAND_IN):
             return os.fstat(descriptor).st_size
-        # The driver closes it even so. The standard streams are spared, to carry the message.
-        if descriptor > _STANDARD_ERROR:
-            os.close(descriptor)
     notice = f'only a memfd named "{STAND_IN}" can stand in for what a graphics API exports'
     raise CudaError(Status.UNKNOWN, notice)
 
@@ -68,8 +65,14 @@ class ExternalMemory(Resource):
     def take(
         cls, context: Context, descriptor: int, size: int, *, is_dedicated: bool
     ) -> ExternalMemory:
-        available = _bytes_behind(descriptor)
-        require(available)
+        try:
+            require(available := _bytes_behind(descriptor))
+        except CudaError:
+            # The driver closes it even so. The standard streams are spared, to carry the message.
+            if descriptor > _STANDARD_ERROR:
+                with suppress(OSError):
+                    os.close(descriptor)
+            raise
         # The driver accepts a size that is too large.
         return cls(context, _take_over(descriptor, min(size, available)), is_dedicated)
 
@@ -80,12 +83,11 @@ class ExternalMemory(Resource):
     def map_mipmap(self, offset: int, shape: Shape, levels: int) -> MipmappedArray:
         """The levels lie one after another, row by row. On hardware the layout is opaque."""
         context, handles = self.context, self.context.process.handles
-        shape.check(context.device.profile, mipmapped=True)
+        shapes = shape.of_levels(context.device.profile, levels)
         if shape.encoding.planes:
             raise unsupported("an external mipmap with several planes")
         if not levels:
             raise in_place_of_crash("a mipmap with no levels")
-        shapes = [shape.at_level(n) for n in range(min(levels, shape.most_levels()))]
         sizes = [each.row_bytes * each.rows * each.slices for each in shapes]
         self._check_range(offset, sum(sizes))
         mipmap = MipmappedArray(context, [])

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from attrs import define
+from attrs import define, field
 
 from cudasim._model.context import Context
 from cudasim._model.sharing.notes import EVENT_SLOTS, Note, Subject
-from cudasim._model.status import CudaError, Status, require
+from cudasim._model.status import CudaError, Status, in_place_of_crash, require
 from cudasim._model.streams import Event, Stream, submit_apart
 from cudasim._model.work import Gate, Work
 
@@ -17,7 +17,7 @@ NO_TIMING, INTERPROCESS = 0x02, 0x04
 class _Record(Work):
     _note: Note
     _number: int
-    _gates: list[Gate]
+    gates: list[Gate]
     """Those ahead of it in its stream."""
 
     def run(self) -> bool:
@@ -27,16 +27,29 @@ class _Record(Work):
 
     def abandon(self) -> None:
         """Work runs late here. Only a fault or a closed gate would have kept a GPU from it."""
-        if self.stream.context.process.fault or not all(gate.is_open() for gate in self._gates):
+        if self.stream.context.process.fault or not all(gate.is_open() for gate in self.gates):
             self._note.counters().is_lost = True
         else:
             self.run()
 
 
+def _gates_in(stream: Stream) -> list[Gate]:
+    """It looks back only as far as the last record, which knows the rest."""
+    gates = []
+    for work in reversed(stream.queue):
+        if isinstance(work, _Record):
+            return gates + [gate for gate in work.gates if not gate.done]
+        if isinstance(work, Gate):
+            gates.append(work)
+    return gates
+
+
 @define(eq=False)
 class InterprocessEvent(Event):
-    _note: Note | None = None
-    is_imported: bool = False
+    _imported: Note | None = None
+    note: Note = field(init=False)
+    _page: int = field(init=False)
+    """Among its context's."""
     _own_record: int = 0
     """The number of the latest record that this process made."""
 
@@ -48,25 +61,38 @@ class InterprocessEvent(Event):
             raise CudaError(Status.MAP_FAILED, error.notice) from None
         require(note.fields.exporter != context.process.serial, Status.INVALID_CONTEXT)
         note.fields.importers = True  # for good: destroying the event leaves its page mapped
-        return cls(context, NO_TIMING | INTERPROCESS, note=note, is_imported=True)
+        return cls(context, NO_TIMING | INTERPROCESS, imported=note)
+
+    def __attrs_post_init__(self) -> None:
+        """A context's events share pages, and a slot outlives its event."""
+        if self._imported is not None:
+            self.note = self._imported
+            return
+        context, pages = self.context, self.context.event_notes
+        if not pages or pages[-1].fields.slots_taken == EVENT_SLOTS:
+            pages.append(Note.post(context.process, Subject.EVENT, context.device.gpu.index))
+        self.note, self._page = pages[-1].take_slot(), len(pages) - 1
 
     @property
-    def note(self) -> Note:
-        """A context's events share pages, and a slot outlives its event."""
-        if self._note is None:
-            context, pages = self.context, self.context.event_notes
-            if not pages or pages[-1].fields.slots_taken == EVENT_SLOTS:
-                pages.append(Note.post(context.process, Subject.EVENT, context.device.gpu.index))
-            self._note = pages[-1].take_slot()
-        return self._note
+    def is_imported(self) -> bool:
+        return self._imported is not None
+
+    def handle_under(self, context: Context) -> bytes:
+        """The driver takes the event's slot from the current context's pages, whoever owns it."""
+        if self._page >= len(context.event_notes):
+            raise in_place_of_crash("another context's event", Status.INVALID_HANDLE)
+        if context is not self.context:
+            context.process.host.notify("this handle names an event of the current context instead")
+        return self.note.on_page(context.event_notes[self._page])
 
     def record_in(self, stream: Stream) -> None:
         """Unlike an ordinary event's, a record holds its stream up until the last one is done."""
         counters, earlier = self.note.counters(), self.records()
         counters.recorder = self.context.process.serial
         self._own_record = counters.recorded = counters.recorded + 1
-        gates = [work for work in stream.queue if isinstance(work, Gate)]
-        self.record = stream.submit(_Record(self.note, self._own_record, gates), earlier)
+        self.record = stream.submit(
+            _Record(self.note, self._own_record, _gates_in(stream)), earlier
+        )
 
     def records(self) -> list[Work]:
         counters = self.note.counters()

@@ -95,6 +95,10 @@ class Note:
         self.fields.slots_taken += 1
         return Note(handle, self._page, self.fields)
 
+    def on_page(self, page: Note) -> bytes:
+        """The handle of the same slot there."""
+        return _with_slot(page.handle, _HANDLE.unpack(self.handle)[-1])
+
     def counters(self) -> Counters:
         slot: Counters = self.fields.slots[_HANDLE.unpack(self.handle)[-1]]
         return slot
