@@ -35,7 +35,7 @@ class _Record(Work):
 
 def _gates_in(stream: Stream) -> list[Gate]:
     """It looks back only as far as the last record, which knows the rest."""
-    gates = []
+    gates: list[Gate] = []
     for work in reversed(stream.queue):
         if isinstance(work, _Record):
             return gates + [gate for gate in work.gates if not gate.done]
