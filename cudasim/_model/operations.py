@@ -178,7 +178,7 @@ class AwaitEvent(OnEvent):
         """Unlike work, a wait in a blocking stream does not queue behind the legacy stream."""
         stream.context.process.pools.frees.wait(stream, self.event)
         records = self.event.records()
-        if stream.legacy:
+        if records and stream.legacy:
             stream.submit(Work(), records)
         elif records:
             wait = Work()

@@ -18,7 +18,7 @@ from cudasim._model.streams import Stream
 from cudasim._model.timing.costs import costs_of
 from cudasim._model.timing.durations import run_for_timing
 from cudasim._model.timing.timeline import Timeline
-from cudasim._model.work import Gate, IncidentalWait, Work
+from cudasim._model.work import Gate, IncidentalWait, LateStart, Work
 
 if TYPE_CHECKING:
     from cudasim._model.context import Context
@@ -181,8 +181,9 @@ class Scheduler:
         free, unfinished = list(wanted), set[Work]()
         held_by: dict[Work, list[Stream]] = {}
         draw = self._random.random
-        while free:
-            stream = free.pop(int(draw() * len(free)))
+        late: list[Stream] = []
+        while free or late:
+            stream = free.pop(int(draw() * len(free))) if free else late.pop()
             marks = wanted[stream]
             while marks and marks[-1].done:
                 marks.pop()
@@ -196,6 +197,8 @@ class Scheduler:
                     if each.stream not in wanted:
                         free.append(each.stream)
                     wanted.setdefault(each.stream, []).append(each)
+            elif free and type(work) is LateStart:
+                late.append(stream)
             elif work.can_run():
                 if self._run(work, is_awaited):
                     free += [stream, *held_by.pop(work, ())]

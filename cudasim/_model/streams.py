@@ -11,7 +11,7 @@ from attrs import Factory, define
 from cudasim._model.handles import Resource
 from cudasim._model.lifetimes import Kind
 from cudasim._model.status import Status, require
-from cudasim._model.work import Work
+from cudasim._model.work import HostCallback, Work
 
 if TYPE_CHECKING:
     from cudasim._model.context import Context
@@ -63,7 +63,8 @@ class Stream(Resource):
         context = self.context
         work.stream = self
         work.after = [*after, *self._implicit_predecessors()] if context.busy_streams else after
-        if context.process.pools.frees.before and type(work) is not Work:  # a marker orders none
+        # Neither a marker nor a callback orders any free.
+        if context.process.pools.frees.before and type(work) not in (Work, HostCallback):
             context.process.pools.frees.take_turn(self)
         context.process.scheduler.enqueue(work)
         return work

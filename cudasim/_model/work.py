@@ -48,6 +48,10 @@ class Work:
         """The work will never finish: let go of what it holds."""
 
 
+class LateStart(Work):
+    """A marker that lets whatever else is wanted go first, as far as that can."""
+
+
 class IncidentalWait(list[Work]):
     """Work that a call happens to wait for. A program cannot count on that to order anything."""
 

@@ -14,7 +14,7 @@ from cudasim._model.graphs.capture import (
 from cudasim._model.operations import AwaitEvent, RecordEvent
 from cudasim._model.process import Thread
 from cudasim._model.sharing.ipc_events import INTERPROCESS, NO_TIMING, InterprocessEvent
-from cudasim._model.status import CudaError, Status, require
+from cudasim._model.status import CudaError, Status, in_place_of_crash, require
 from cudasim._model.streams import Event, Stream, submit_apart
 from cudasim._model.work import Blocking
 
@@ -63,6 +63,9 @@ def cuEventRecordWithFlags(
 
 @driver_call(twin="cudaStreamWaitEvent")
 def cuStreamWaitEvent(stream: Stream, event: Event, flags: int) -> None:
+    owner, waiter = event.context, stream.context.home
+    if event.flags & INTERPROCESS and owner is not waiter and owner.device is waiter.device:
+        raise in_place_of_crash("another context's interprocess event", Status.INVALID_HANDLE)
     capture = _capture_for(stream, flags)
     if not flags and event.captured:
         await_captured(stream, event.captured)
