@@ -203,3 +203,11 @@ def test_each_turn_takes_virtual_time(cuda, built):
     _, first, second, third = times  # the first launch also pays for starting up
     assert first < second
     assert third - second == pytest.approx(second - first, rel=0.01)
+
+
+def test_one_query_gets_past_conditional_nodes(cuda, built):
+    after = []
+    for _ in range(3):
+        after = built.branch(built.graph, list(after), built.handle(default=1), IF)[:1]
+    built.launch()
+    assert cuda.status("cuStreamQuery", 0) == "CUDA_SUCCESS"

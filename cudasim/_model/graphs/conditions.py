@@ -16,7 +16,7 @@ from cudasim._model.operations import NodeType
 from cudasim._model.regions import Region
 from cudasim._model.status import CudaError, require, unsupported
 from cudasim._model.streams import NON_BLOCKING, Stream
-from cudasim._model.work import Action, Gate, Work
+from cudasim._model.work import Action, Gate, LateStart, Work
 
 if TYPE_CHECKING:
     from cudasim._model.context import Context
@@ -134,7 +134,7 @@ class ConditionalRun:
         self._gate = Gate(lambda: self._is_over, "a graph's conditional node")
         if not stream.context.process.settings.seed:
             # A GPU is slow to decide, so a short kernel beside the node goes first.
-            stream.submit(_Pause())
+            stream.submit(LateStart())
         stream.submit(self._gate, [self._submit_decision(stream)])
 
     def _submit_decision(self, stream: Stream) -> Work:
