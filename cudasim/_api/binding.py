@@ -4,7 +4,7 @@ from cudasim._api.arguments import PER_THREAD_STREAM
 from cudasim._model.context import Context, PrimaryContext
 from cudasim._model.machine import Device
 from cudasim._model.process import Process, Thread
-from cudasim._model.status import CudaError, Status
+from cudasim._model.status import CudaError, Status, require
 from cudasim._model.streams import Stream
 
 
@@ -26,6 +26,7 @@ def needs_binding(thread: Thread, stream_handle: int) -> bool:
 def bind(thread: Thread) -> Context:
     process = thread.process
     if not thread.stack:
+        require(not thread.in_callback, Status.NOT_PERMITTED)
         thread.stack.append(activate(process, current_device(thread)))
     context = thread.stack[-1]
     if isinstance(context, PrimaryContext):

@@ -37,8 +37,7 @@ class Declaration(NamedTuple):
     optional_outputs: bool = False
     """Whether a null output pointer is allowed."""
     in_callbacks: bool = False
-    """Whether a host callback may make the call. One that needs only a stream or an event works
-    there too, though the manual forbids it."""
+    """Whether a host callback may make the call. For the others, see `in_callbacks.py`."""
     errors: Mapping[Any, int] = MappingProxyType({})
     """What this name reports in place of a status of the body's, or for a class of its errors."""
     since: int | None = None

@@ -15,6 +15,7 @@ from cudasim import _abi
 from cudasim._api.arguments import PER_THREAD_STREAM, Pointed, Resolved, Supplied, treatment
 from cudasim._api.binding import bind, needs_binding
 from cudasim._api.declarations import DECLARATIONS, Declaration, Needs
+from cudasim._api.in_callbacks import status_in_callbacks
 from cudasim._findings import hooks
 from cudasim._findings.hooks import Moment
 from cudasim._model.graphs.capture import refuse_unsafe_call
@@ -66,8 +67,6 @@ def entry(thread, {arguments}):
             yield
 """
 
-_KNOW_THEIR_CONTEXT = {"CUstream", "CUevent", "cudaStream_t", "cudaEvent_t"}
-
 
 class Template(NamedTuple):
     code: CodeType
@@ -109,6 +108,8 @@ def _refusal(name: str) -> Declaration:
 def _refuse(thread: Thread, error: CudaError, declaration: Declaration, is_runtime: bool) -> int:
     if error.notice:
         thread.process.host.notify(error.notice)
+    if thread.in_callback and error.status == Status.INVALID_CONTEXT:
+        error = CudaError(Status.NOT_PERMITTED)
     errors = declaration.errors
     status = int(errors.get(type(error)) or errors.get(error.status, error.status))
     if is_runtime and status != Status.NOT_READY:
@@ -193,10 +194,10 @@ class _Writer:
                     yield "    " + self._refuse_if(is_null, Status.INVALID_VALUE)
                 yield from (f"    {check}" for check in self.checks(Moment.INITIALISING))
                 yield "    process.initialise()"
-        if self._is_tolerated_in_callbacks():
-            yield from self.checks(Moment.TOLERATED)
-        elif not self._declaration.in_callbacks:
-            yield self._refuse_if("thread.in_callback", Status.NOT_PERMITTED)
+        if not self._declaration.in_callbacks:
+            yield from self._callback_checks()
+        if self._signature.api == "runtime":
+            yield "process.has_runtime = True"
         if must_bind := self._when_to_bind():
             yield f"if {must_bind}:"
             yield "    bind(thread)"
@@ -213,13 +214,15 @@ class _Writer:
     def _input(self, type_name: str) -> str | None:
         return next((f"a{index}" for index, it in self._inputs if it.type_name == type_name), None)
 
-    def _is_tolerated_in_callbacks(self) -> bool:
-        """The driver notices a callback only where it looks up the thread's context."""
-        name, needs = self._signature.name, self._declaration.needs
-        if needs in (Needs.NOTHING, Needs.BINDING) or "Launch" in name or "Memcpy" in name:
-            return False
-        kinds = {it.type_name for _, it in self._inputs}
-        return not kinds.isdisjoint(_KNOW_THEIR_CONTEXT)
+    def _callback_checks(self) -> Iterator[str]:
+        status = status_in_callbacks(self._signature.name)
+        if self._signature.api == "runtime" and status is not Status.NOT_PERMITTED:
+            cannot_start = "thread.in_callback and not process.has_runtime"
+            yield self._refuse_if(cannot_start, Status.NOT_PERMITTED)
+        if status is not Status.NOT_PERMITTED:
+            yield from self.checks(Moment.TOLERATED)
+        if status:
+            yield self._refuse_if("thread.in_callback", status)
 
     def _comes_from_thread(self, parameter: inspect.Parameter) -> bool:
         kind = parameter.annotation
