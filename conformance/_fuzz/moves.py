@@ -60,6 +60,9 @@ STACKS = _moves("""
     cuCtxGetApiVersion({context})
     cuCtxSynchronize()
     _ = cuCtxAttach(0)
+    _ = cuCtxGetId({context})
+    cuCtxGetDevice_v2({context})
+    cuCtxSynchronize_v2({context})
 """)
 
 POLICY = _moves("""
@@ -70,6 +73,10 @@ POLICY = _moves("""
     cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, 2 * MiB)
     cuCtxGetLimit(CU_LIMIT_PRINTF_FIFO_SIZE)
     cuCtxGetStreamPriorityRange()
+    cuCtxSetSharedMemConfig(CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE)
+    cuCtxGetSharedMemConfig()
+    cuCtxResetPersistingL2Cache()
+    cuProfilerStop()
 """)
 
 PRIMARIES = _moves("""
@@ -89,6 +96,10 @@ RUNTIME = _moves("""
     cudaDeviceGetCacheConfig()
     cudaGetLastError()
     cudaPeekAtLastError()
+    cudaDeviceSetCacheConfig(cudaFuncCachePreferL1)
+    cudaDeviceSetLimit(cudaLimitMallocHeapSize, 16 * MiB)
+    cudaDeviceGetLimit(cudaLimitMallocHeapSize)
+    _, _ = cudaMemGetInfo()
 """)
 
 MEMORY = _moves("""
@@ -105,6 +116,30 @@ MEMORY = _moves("""
     cuMemcpyDtoHAsync({pinned}, {memory}, 4, {lane})
     cuPointerGetAttribute(CU_POINTER_ATTRIBUTE_CONTEXT, {memory})
     cuMemHostGetFlags({pinned})
+    {new_memory}, _ = cuMemAllocPitch(64, 2, 4)
+    {new_pinned} = cudaMallocHost(64)
+    !cudaFreeHost({pinned})
+    cuMemHostRegister(pageable, 4096, 0); cuMemHostUnregister(pageable)
+    {scratch} = cuMemCreate(2 * MiB, vmm_properties(), 0); cuMemRelease({scratch})
+    cuMemGetAddressRange({memory})[::2]
+    _ = cuMemHostGetDevicePointer({pinned}, 0)
+    _ = cudaPointerGetAttributes({memory})
+    _ = ipc_export({memory})
+""")
+
+TRANSFERS = _moves("""
+    cudaMemcpy({memory} + 40, {memory} + 44, 4, cudaMemcpyDefault)
+    cuMemcpyAsync({memory} + 40, {memory} + 44, 4, {lane})
+    cuMemcpyHtoDAsync({memory} + 40, pageable, 4, {lane})
+    cuStreamWriteValue32({lane}, {memory} + 48, 1, 0)
+    cuMemsetD32({memory} + 52, 1, 1)
+    cuMemPrefetchAsync({memory}, 64, CUmemLocation(type=1, id=0), 0, {lane})
+    cuMemAdvise({memory}, 64, CU_MEM_ADVISE_SET_READ_MOSTLY, CUmemLocation(type=1, id=0))
+    cuStreamAttachMemAsync({lane}, {memory}, 0, CU_MEM_ATTACH_GLOBAL)
+    {new_array} = cuArrayCreate(array_shape())
+    !cuArrayDestroy({array})
+    cuMemcpyHtoAAsync({array}, 0, {pinned}, 4, {lane})
+    cuMemcpyAtoD({memory} + 40, {array}, 0, 4)
 """)
 
 STREAMS = _moves("""
@@ -117,6 +152,11 @@ STREAMS = _moves("""
     cudaStreamSynchronize({lane})
     cuStreamGetCtx({lane})
     cuStreamGetPriority({lane})
+    cuStreamGetFlags({lane})
+    cudaStreamGetDevice({lane})
+    _ = cuStreamGetId({lane})
+    _ = cuStreamGetAttribute({lane}, CU_LAUNCH_ATTRIBUTE_PRIORITY)
+    cuStreamCopyAttributes({stream}, {lane})
 """)
 
 EVENTS = _moves("""
@@ -130,6 +170,8 @@ EVENTS = _moves("""
     cudaEventSynchronize({event})
     cuCtxRecordEvent({context}, {event})
     cuCtxWaitEvent({context}, {event})
+    cuEventRecordWithFlags({event}, {lane}, CU_EVENT_RECORD_EXTERNAL)
+    cuStreamWaitEvent({lane}, {event}, CU_EVENT_WAIT_EXTERNAL)
 """)
 
 MODULES = _moves("""
@@ -139,11 +181,22 @@ MODULES = _moves("""
     cuModuleGetGlobal({module}, b"counter")[::2]
     cuFuncGetModule({function})
     launch({function}, {lane})
+    cuLaunchCooperativeKernel({function}, 1, 1, 1, 1, 1, 1, 0, {lane}, 0)
+    cuFuncSetCacheConfig({function}, CU_FUNC_CACHE_PREFER_L1)
+    {new_library} = cuLibraryLoadData(PTX, None, None, 0, None, None, 0);
+        {new_kernel} = cuLibraryGetKernel({new_library}, b"nothing")
+    !cuLibraryUnload({library})
+    _ = cuKernelGetFunction({kernel})
+    cuLibraryGetGlobal({library}, b"counter")[::2]
+    launch({kernel}, {lane})
 """)
 
 CAPTURE = _moves("""
     cuStreamBeginCapture({stream}, CU_STREAM_CAPTURE_MODE_GLOBAL)
     cuStreamBeginCapture({stream}, CU_STREAM_CAPTURE_MODE_RELAXED)
+    cudaStreamBeginCapture({stream}, cudaStreamCaptureModeThreadLocal)
+    cuThreadExchangeStreamCaptureMode(CU_STREAM_CAPTURE_MODE_RELAXED)
+    cuThreadExchangeStreamCaptureMode(CU_STREAM_CAPTURE_MODE_GLOBAL)
     cuStreamIsCapturing({lane})
     launch({function}, {capturing})
     {scratch} = cuStreamEndCapture({capturing}); cuGraphGetNodes({scratch}, 0);
@@ -171,7 +224,7 @@ GREEN = _moves("""
 """)
 
 GROUPS = (
-    *(STACKS * 2, POLICY, PRIMARIES, RUNTIME, MEMORY),
+    *(STACKS * 2, POLICY, PRIMARIES, RUNTIME, MEMORY, TRANSFERS),
     *(STREAMS, EVENTS, MODULES, CAPTURE, POOLS, GREEN),
 )
 CHEAP = tuple(move for group in GROUPS for move in group)

@@ -19,7 +19,7 @@ NO_DEADLINE = 3600
 
 
 def test_the_model_keeps_its_invariants_in_every_state():
-    outcome = fuzz(None, seed=1, seconds=NO_DEADLINE, most_calls=15_000)
+    outcome = fuzz(None, seed=1, seconds=NO_DEADLINE, most_calls=30_000)
     assert outcome.disagreement is None
     steps = [step for move in (*moves.CHEAP, *moves.COSTLY) for step in move.steps]
     calls = {re.search(r"(\w+)\(", step)[1] for step in steps}
