@@ -29,6 +29,8 @@ class Needs(Enum):
     """The same, but only if the call is given a default stream."""
     BINDING_ON_RETRY = auto()
     """The same, but only if the driver would refuse the call's stream: see `needs_binding`."""
+    BINDING_UNLESS_EMPTY = auto()
+    """The same, but only if the call's first size is not 0."""
 
 
 class Declaration(NamedTuple):

@@ -209,6 +209,7 @@ class _Writer:
             Needs.BINDING: "True",
             Needs.BINDING_FOR_DEFAULT_STREAM: f"{stream} <= {PER_THREAD_STREAM}",
             Needs.BINDING_ON_RETRY: f"needs_binding(thread, {stream})",
+            Needs.BINDING_UNLESS_EMPTY: self._input("size_t"),
         }.get(self._declaration.needs)
 
     def _input(self, type_name: str) -> str | None:
