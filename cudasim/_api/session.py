@@ -34,7 +34,7 @@ _SHORTEST_NAP, _LONGEST_NAP = 50e-6, 2e-3
 _WARN_AFTER_SECONDS = 10
 _WHY_LOADING_WAITS = (
     ": the first use of code waits for all of its context's streams, "
-    "unless CUDA_MODULE_LOADING is EAGER"
+    "unless CUDA_MODULE_LOADING is EAGER and the code needs no larger stacks"
 )
 _CALLBACK_PATIENCE_SECONDS = 0.5
 _PACKAGE = str(Path(__file__).parents[1])
