@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, TypeAlias
 
 from cudasim._api.arguments import Resolved
-from cudasim._api.declarations import Needs, runtime_call
+from cudasim._api.declarations import DECLARATIONS, Needs, runtime_call
 from cudasim._api.driver.functions import BAD_FUNCTION, FunctionOrKernel
 from cudasim._api.host_code import find_kernel, find_variable
 from cudasim._api.runtime.copies import cudaMemcpy
@@ -66,6 +66,11 @@ def cudaMemcpyFromSymbol(
     if not size:
         return NO_COPY
     return cudaMemcpy(target, _part(source, size, offset, kind, _FROM_DEVICE), size, kind)
+
+
+for _way in "To", "From":
+    for _name in f"cudaMemcpy{_way}Symbol", f"cudaMemcpy{_way}SymbolAsync":
+        DECLARATIONS[_name] = DECLARATIONS[_name]._replace(needs=Needs.BINDING_UNLESS_EMPTY)
 
 
 @runtime_call(errors=BAD_FUNCTION)
