@@ -65,7 +65,7 @@ def cuEventRecordWithFlags(
 def cuStreamWaitEvent(stream: Stream, event: Event, flags: int) -> None:
     owner, waiter = event.context, stream.context.home
     if event.flags & INTERPROCESS and owner is not waiter and owner.device is waiter.device:
-        raise in_place_of_crash("another context's interprocess event", Status.INVALID_HANDLE)
+        raise in_place_of_crash("another context's interprocess event")
     capture = _capture_for(stream, flags)
     if not flags and event.captured:
         await_captured(stream, event.captured)
