@@ -65,7 +65,7 @@ def _read_flags(context: Context, source: Source, sampling: Struct) -> int:
     is_narrow = is_integer and size < 4
     if is_integer and not (is_narrow and sampling.readMode):
         require(sampling.filterMode != LINEAR, Status.INVALID_FILTER_SETTING)
-    is_fraction = encoding in (Encoding.UNORM, Encoding.SNORM)
+    is_fraction = encoding in (Encoding.UNORM, Encoding.SNORM)  # packed texels count as floats
     require(is_narrow or bool(sampling.readMode) == is_fraction, Status.INVALID_NORM_SETTING)
     return READ_AS_INTEGER if is_narrow and not sampling.readMode else 0
 
