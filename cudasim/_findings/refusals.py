@@ -69,7 +69,8 @@ def _refused(
             used=watch.used_after_fork,
         )
     elif status == Status.NOT_PERMITTED and trail.thread.in_callback:
-        _in_callback(watch, site)
+        if site != watch.in_callback:  # else it was reported before it was refused
+            _report_callback(watch, site)
     elif process.fault:
         if status == process.fault and watch.order.fault:
             watch.log.count(watch.order.fault)
@@ -93,6 +94,11 @@ def _would_crash(watch: Watch, error: CudaError, site: Site) -> None:
 
 @hook(Moment.TOLERATED, condition="thread.in_callback")
 def _in_callback(watch: Watch, site: Site) -> None:
+    watch.in_callback = site
+    _report_callback(watch, site)
+
+
+def _report_callback(watch: Watch, site: Site) -> None:
     message = f"{site[2]} was made in a host callback, where the manual forbids it"
     watch.log.add(catalogue.CALL_IN_CALLBACK, message, used=site)
 

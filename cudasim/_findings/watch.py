@@ -34,6 +34,7 @@ class Watch:
         self.imported: Site | None = None
         """The statement whose import initialised CUDA, if one did."""
         self.forked: Site | None = None
+        self.in_callback: Site | None = None
         self.used_after_fork: Site | None = None
         self.retains: Counter[int] = Counter()
         """Of each device's primary context, by the driver's call."""
