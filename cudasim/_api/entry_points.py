@@ -112,7 +112,7 @@ def _refuse(thread: Thread, error: CudaError, declaration: Declaration, is_runti
         error = CudaError(Status.NOT_PERMITTED)
     errors = declaration.errors
     status = int(errors.get(type(error)) or errors.get(error.status, error.status))
-    if is_runtime and status != Status.NOT_READY:
+    if is_runtime and status not in (Status.SUCCESS, Status.NOT_READY):
         thread.last_error = status
     return status
 

@@ -139,8 +139,7 @@ class Services:
         template, formatter = reader.read_string(address), Formatter(reader, arguments)
         if conversion := lost_conversion(template):
             self._defects.lost_conversion(slot, conversion)
-        # Even an empty text is passed on, since any printf fixes the buffer's size.
-        if (text := formatter.format(template)) or not self._printed:
+        if text := formatter.format(template):
             self._printed.append(text)
             self._printed_bytes += len(text)
         # The buffer is a ring: new output takes the place of the oldest.
