@@ -95,10 +95,10 @@ class Footprint:
             exponent, part = code.variable("i32", least), code.variable("double", -0.0)
             with self._corners(square, channel) as (word, weight):
                 # An sRGB byte has the exponent of the last in its run of eight.
-                own = (is_srgb.select(from_srgb(word | 7, texture), word) & F32.nan) >> F32.mantissa
+                own = (from_srgb(is_srgb, word | 7, texture, word) & F32.nan) >> F32.mantissa
                 exponent.value = exponent.value.max(weight.ne(0).select(own, 0))
             with self._corners(square, channel) as (given, weight):
-                word = is_srgb.select(from_srgb(given, texture), given)
+                word = from_srgb(is_srgb, given, texture, given)
                 value = widen(flush(word, F32), F32)
                 cut = weight.eq(0).select(0.0, _cut(value, exponent.value, kept, "trunc"))
                 is_finite = (word & F32.nan) < F32.beyond_finite

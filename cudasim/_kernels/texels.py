@@ -118,9 +118,13 @@ def from_half(half: Value) -> Value:
     return (magnitude > F16.beyond_finite).select(nan, widened)
 
 
-def from_srgb(byte: Value, texture: Record) -> Value:
-    """The bits of an f32."""
-    return texture.srgb_table.plus((byte & 0xFF) * 4).load("i32")
+def from_srgb(is_srgb: Value, byte: Value, texture: Record, otherwise: Value) -> Value:
+    """The bits of an f32. No other texture needs the table."""
+    word = byte.code.variable("i32")
+    word.value = otherwise
+    with byte.code.when(is_srgb):
+        word.value = texture.srgb_table.plus((byte & 0xFF) * 4).load("i32")
+    return word.value
 
 
 def as_fraction(integer: Value, largest: Value) -> Value:
@@ -149,9 +153,7 @@ def _as_fractions(texel: Value, descriptor: Value, gathers: bool) -> Value:
     largest = (bits.like(1) << bits) - 1
     return join(
         [
-            (texture.srgb_channels > channel).select(
-                from_srgb(word, texture), as_fraction(word, largest)
-            )
+            from_srgb(texture.srgb_channels > channel, word, texture, as_fraction(word, largest))
             for channel, word in enumerate(words)
         ]
     )

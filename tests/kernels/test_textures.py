@@ -16,7 +16,7 @@ def describe(buffer, channel_bytes=4, channels=1, **fields):
     size = channel_bytes * channels
     level = Level(buffer.address, (size, 0, 0), (len(buffer.bytes) // size, 1, 1))
     layout = {"channel_bytes": channel_bytes, "channels": channels, "level_count": 1}
-    layout |= {"dimensions": 2, "coordinate_masks": (-1,) * 3}
+    layout |= {"dimensions": 2, "is_line": True, "coordinate_masks": (-1,) * 3}
     return Descriptor(levels=(level,), **layout, **fields)
 
 

@@ -134,9 +134,8 @@ def test_an_importer_outlives_a_killed_exporter(new_machine):
         "cuEventQuery(e)[0].name",
     )
     assert status == "CUDA_ERROR_NOT_READY"
-    importer.send("ok(cuEventSynchronize(e))", "read32(y)")
     exporter.kill()
-    assert importer.receive() == 4
+    assert importer("read32(y), cuEventQuery(e)[0].name") == (4, status)  # it was held up
     assert importer("ok(cuIpcCloseMemHandle(y))", f"{opening}[0].name") != SUCCESS
 
 

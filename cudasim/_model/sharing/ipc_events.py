@@ -23,11 +23,16 @@ class _Record(Work):
     def run(self) -> bool:
         counters = self._note.counters()
         counters.completed = max(counters.completed, self._number)
+        if self._number == counters.recorded:
+            counters.is_lost = False
         return True
+
+    def is_held(self) -> bool:
+        return not all(gate.is_open() for gate in self.gates)
 
     def abandon(self) -> None:
         """Work runs late here. Only a fault or a closed gate would have kept a GPU from it."""
-        if self.stream.context.process.fault or not all(gate.is_open() for gate in self.gates):
+        if self.stream.context.process.fault or self.is_held():
             self._note.counters().is_lost = True
         else:
             self.run()
@@ -90,9 +95,9 @@ class InterprocessEvent(Event):
         counters, earlier = self.note.counters(), self.records()
         counters.recorder = self.context.process.serial
         self._own_record = counters.recorded = counters.recorded + 1
-        self.record = stream.submit(
-            _Record(self.note, self._own_record, _gates_in(stream)), earlier
-        )
+        record = _Record(self.note, self._own_record, _gates_in(stream))
+        counters.is_lost |= record.is_held()  # said now, since a process may end without a word
+        self.record = stream.submit(record, earlier)
 
     def records(self) -> list[Work]:
         counters = self.note.counters()
@@ -120,5 +125,5 @@ class InterprocessEvent(Event):
         counters, ledger = self.note.counters(), self.context.process.machine.ledger
         if counters.completed >= number or not self.note.fields.exporter:
             return True
-        # A process that was killed has not said how far it got, and leaves nobody waiting.
+        # Work runs late here, so what a dead process left unhindered counts as done.
         return not (counters.is_lost or ledger.is_alive(recorder))

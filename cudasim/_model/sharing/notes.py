@@ -38,7 +38,7 @@ class Counters(ctypes.Structure):
     _fields_ = (
         # Its records, begun and done:
         *((name, ctypes.c_int64) for name in ("recorded", "completed")),
-        # The process that began the last, and whether one will never be done:
+        # The process that began the last, and whether one would never be done if that ended:
         *((name, ctypes.c_int32) for name in ("recorder", "is_lost")),
     )
 
