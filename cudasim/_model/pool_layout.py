@@ -13,7 +13,6 @@ from cudasim._model.units import MIB, round_up
 
 if TYPE_CHECKING:
     from cudasim._model.frees import QueuedFree, Tally
-    from cudasim._model.streams import Stream
 
     _FreeTest = Callable[[QueuedFree], bool]
 
@@ -44,6 +43,7 @@ class _Gap(NamedTuple):
 class _Unseen:
     """The gaps that one stream's frees have made."""
 
+    latest: QueuedFree
     gaps: dict[_Gap, QueuedFree] = Factory(dict)
     settled: int = 0
     """None of them has a number as low as this."""
@@ -58,12 +58,12 @@ class PoolLayout:
     """In order."""
     _unseen: dict[Tally, _Unseen] = Factory(dict)
 
-    def closed_bytes(self, stream: Stream, may_reuse: _FreeTest) -> int:
-        """Of other streams' frees, those that this one may not have."""
+    def closed_bytes(self, may_reuse: _FreeTest) -> int:
+        """Of the frees that a stream may not have. With a later one, it may have all before it."""
         return sum(
             gap.end - gap.start
-            for tally, unseen in self._unseen.items()
-            if tally.stream is not stream
+            for unseen in self._unseen.values()
+            if not may_reuse(unseen.latest)
             for gap, free in unseen.gaps.items()
             if not may_reuse(free)
         )
@@ -127,7 +127,8 @@ class PoolLayout:
         for gap in new:
             growth -= gap.spare()
             if gap.free:
-                self._unseen.setdefault(gap.free.tally, _Unseen()).gaps[gap] = gap.free
+                unseen = self._unseen.setdefault(gap.free.tally, _Unseen(gap.free))
+                unseen.gaps[gap], unseen.latest = gap.free, max(unseen.latest, gap.free)
                 self.unseen_bytes += gap.end - gap.start
         self._gaps[first:stop] = new
         self.needed += growth

@@ -204,7 +204,7 @@ class MemoryPool(Resource):
         wanted = self._footprint + span
         if wanted + self._layout.unseen_bytes <= self.reserved:
             return True
-        wanted = round_up(wanted + self._layout.closed_bytes(stream, may_reuse), GROWTH)
+        wanted = round_up(wanted + self._layout.closed_bytes(may_reuse), GROWTH)
         if wanted > self.reserved:
             if self.placement.on_device:
                 stream.context.process.pools.make_room(self.heap.device, wanted - self.reserved)

@@ -179,6 +179,16 @@ def test_a_synchronise_skips_the_gaps_of_a_stream_that_has_got_no_further():
     assert not layout.settle(lambda _: 1)
 
 
+def test_one_question_settles_that_a_stream_may_have_all_of_anothers_frees():
+    layout, tally, asked = PoolLayout(), Tally(None), []
+    for number in range(1, 4):
+        offset, _ = layout.take(1024, lambda _: False)
+        layout.vacate(offset, offset + 512, QueuedFree(tally, number))
+    assert layout.closed_bytes(lambda free: free.number < 3) == 512
+    assert layout.closed_bytes(lambda free: not asked.append(free.number)) == 0
+    assert asked == [3]
+
+
 def test_the_legacy_stream_merges_a_blocking_streams_frees_once(cuda):
     frees, stream = sessions_of(cuda.backend)[0].process.pools.frees, cuda.cuStreamCreate(0)
     word = cuda.cuMemAlloc(4)

@@ -99,15 +99,16 @@ def cudaMemcpy2DArrayToArray(
     return InArray(target, to_x, to_y), InArray(source, x, y), Box(width, height)
 
 
-def _offset(array: Array, x: int, y: int, size: int) -> int:
-    """The oldest array copies run on from the end of one row to the start of the next."""
+def _address_in(array: Array, x: int, y: int, size: int) -> int:
+    """Of bytes that may run on from the end of one row to the start of the next."""
     shape = array.shape
-    require(y * shape.row_bytes + x + size <= shape.row_bytes * shape.rows)
-    return y * shape.row_bytes + x
+    offset = y * shape.row_bytes + x
+    require(offset + size <= shape.row_bytes * shape.rows)
+    return array.memory.address + offset
 
 
 def _parts(array: Array, x: int, y: int, size: int, linear: Linear) -> Iterator[CopyPlan]:
-    """The rest of the first row, the whole rows, and what is left. The array's end comes first."""
+    """Copies to the array: the rest of the first row, the whole rows, and what is left."""
     row = array.shape.row_bytes
     require(row)  # which a planar array lacks
     offset = y * row + x
@@ -150,8 +151,8 @@ def cudaMemcpyArrayToArray(
     _direction(kind, to_array=True, from_array=True)
     if size:  # the runtime allocates a buffer for it
         refuse_unsafe_call(caller)
-    to = target.memory.address + _offset(target, to_x, to_y, size)
-    return cuMemcpyDtoD(to, source.memory.address + _offset(source, x, y, size), size)
+    to = _address_in(target, to_x, to_y, size)
+    return cuMemcpyDtoD(to, _address_in(source, x, y, size), size)
 
 
 def _plan_3d(process: Process, given: Struct, kind: int) -> CopyPlan:
