@@ -109,12 +109,10 @@ class Shape:
         return evolve(self, width=halved(self.width), height=halved(self.height), depth=depth)
 
     def of_levels(self, profile: Profile, count: int) -> list[Shape]:
-        """As many as there can be, once each has been checked."""
+        """No more than there can be."""
         self.check(profile, mipmapped=True)
-        shapes = [self._at_level(level) for level in range(min(count, self._most_levels()))]
-        for shape in shapes:
-            shape.check(profile, mipmapped=True)
-        return shapes
+        require(count == 1 or self.format not in VIDEO_FORMATS)
+        return [self._at_level(level) for level in range(min(count, self._most_levels()))]
 
     def of_planes(self) -> list[Shape]:
         return [
