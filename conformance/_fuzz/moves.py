@@ -225,6 +225,6 @@ GREEN = _moves("""
 
 GROUPS = (
     *(STACKS * 2, POLICY, PRIMARIES, RUNTIME, MEMORY, TRANSFERS),
-    *(STREAMS, EVENTS, MODULES, CAPTURE, POOLS, GREEN),
+    *(STREAMS, EVENTS, MODULES, CAPTURE, POOLS, GREEN * 2),
 )
 CHEAP = tuple(move for group in GROUPS for move in group)

@@ -66,6 +66,8 @@ def cuStreamWaitEvent(stream: Stream, event: Event, flags: int) -> None:
     owner, waiter = event.context, stream.context.home
     if event.flags & INTERPROCESS and owner is not waiter and owner.device is waiter.device:
         raise in_place_of_crash("another context's interprocess event")
+    if flags == _EXTERNAL and event.captured and not event.captured.capture.is_active:
+        flags = 0  # the stale record is refused before the flag is looked at
     capture = _capture_for(stream, flags)
     if not flags and event.captured:
         await_captured(stream, event.captured)
