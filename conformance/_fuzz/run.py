@@ -18,6 +18,7 @@ from cudasim.conformance._scenario import ARROW
 
 _SHRINKING_S = 60.0
 _THRIFT_ON_HARDWARE = 40
+_THRIFT = 20  # with none, contexts end before they own much
 
 
 @define
@@ -52,7 +53,7 @@ def fuzz(
             failed.append(walk)
         return bool(failed) or outcome.coverage.states.total() >= most_calls
 
-    thrift = _THRIFT_ON_HARDWARE if driver and driver.capabilities.hardware else 0
+    thrift = _THRIFT_ON_HARDWARE if driver and driver.capabilities.hardware else _THRIFT
     deadline = time.monotonic() + seconds
     search(lambda: Walk(driver), finished, seed=seed, deadline=deadline, thrift=thrift)
     if failed:

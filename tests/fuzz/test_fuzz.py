@@ -19,14 +19,18 @@ NO_DEADLINE = 3600
 
 
 def test_the_model_keeps_its_invariants_in_every_state():
-    outcome = fuzz(None, seed=1, seconds=NO_DEADLINE, most_calls=30_000)
-    assert outcome.disagreement is None
     steps = [step for move in (*moves.CHEAP, *moves.COSTLY) for step in move.steps]
     calls = {re.search(r"(\w+)\(", step)[1] for step in steps}
-    succeeded = {name for name, success in outcome.coverage.calls if success}
-    assert {CALL_BEHIND.get(name, name) for name in calls} <= succeeded
-    for state in "no context", "a green context", "a created context that has ended":
-        assert outcome.coverage.states[state]
+    unseen = {CALL_BEHIND.get(name, name) for name in calls}
+    unseen |= {"no context", "a green context", "a created context that has ended"}
+    for seed in range(1, 7):  # the rarest call succeeds about once in 10,000
+        outcome = fuzz(None, seed=seed, seconds=NO_DEADLINE, most_calls=15_000)
+        assert outcome.disagreement is None
+        unseen -= {name for name, success in outcome.coverage.calls if success}
+        unseen -= outcome.coverage.states.keys()
+        if not unseen:
+            break
+    assert not unseen
 
 
 def test_the_c_boundary_agrees_with_the_model(shell):
