@@ -151,7 +151,7 @@ class _Process:
             lane = self.lanes[step.who]
             if isinstance(step.action, ast.expr):
                 self._collect(lane, self._time_limit)
-                lane.latest = self._start(step, step.action, lane.thread)
+                lane.latest = self._start(step, step.action, lane.thread, patience)
             elif step.action == EXIT:
                 self._collect(lane, self._time_limit)
                 self.lanes.pop(step.who).thread.end()
@@ -167,9 +167,12 @@ class _Process:
         except ProcessDied:
             return CRASHES
 
-    def _start(self, step: Step, expression: ast.expr, thread: Thread) -> _Started | str:
+    def _start(
+        self, step: Step, expression: ast.expr, thread: Thread, patience: float
+    ) -> _Started | str:
         def call(name: str, *arguments: object) -> Result:
-            return _await(thread.start(name, *arguments), self._time_limit)
+            limit = patience if step.may_block else self._time_limit
+            return _await(thread.start(name, *arguments), limit)
 
         def begin() -> _Started | str:
             value = Evaluator(self.host, self.names, call).prepare(expression)

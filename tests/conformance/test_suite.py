@@ -1,5 +1,6 @@
 """Every case, by three routes."""
 
+import ast
 import json
 
 import pytest
@@ -56,3 +57,8 @@ def test_recorded_calls_are_those_that_a_gpu_answered():
     calls = conformance.recorded_calls()
     assert {"cuCtxPushCurrent", "cudaDeviceReset", "cuLaunchKernel"} <= calls
     assert not {"launch", "int", "CUmemLocation", "cuGraphicsGLRegisterBuffer"} & calls
+
+
+def test_only_a_call_of_its_own_is_resumed():
+    blocked = (step for case in CASES for step in case.steps if step.recorded == "BLOCKS")
+    assert [it.text for it in blocked if not isinstance(it.action, ast.Call | str)] == []
