@@ -117,5 +117,10 @@ def declare_with_parameters(
     )
 
 
+def amend(name: str, **changes: Any) -> None:
+    """For one call that differs from the family that it was declared with."""
+    DECLARATIONS[name] = DECLARATIONS[name]._replace(**changes)
+
+
 def supported() -> frozenset[str]:
     return frozenset(DECLARATIONS)

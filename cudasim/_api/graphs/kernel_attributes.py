@@ -15,7 +15,6 @@ from cudasim._api.driver.launch_attributes import (
     with_checked_cluster,
 )
 from cudasim._api.outputs import overwrite
-from cudasim._model.function_attributes import CLUSTER_AXES
 from cudasim._model.graphs.graph import Node
 from cudasim._model.launches import Shape, Triple, check_launch
 from cudasim._model.operations import PRIORITY, RunKernel
@@ -41,8 +40,7 @@ def with_attributes_of(source: RunKernel, kernel: RunKernel) -> RunKernel:
 
 
 def _reshaped(kernel: RunKernel, shape: Shape, hints: Mapping[int, bytes]) -> RunKernel:
-    if shape.cluster or kernel.function.attributes.get(CLUSTER_AXES[0]):
-        shape = with_checked_cluster(kernel.function, shape)
+    shape = with_checked_cluster(kernel.function, shape)
     check_launch(kernel.function, kernel.context, shape)
     return evolve(kernel, shape=shape, hints=hints)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from cudasim import _abi
 from cudasim._api.arguments import OutStruct, Struct
-from cudasim._api.declarations import CUDA_13_2, DECLARATIONS, declare_with_parameters, driver_call
+from cudasim._api.declarations import CUDA_13_2, amend, declare_with_parameters, driver_call
 from cudasim._api.graphs import parameters as describe
 from cudasim._api.graphs.edges import read_dependencies
 from cudasim._api.graphs.kernel_attributes import with_attributes_of
@@ -197,10 +197,7 @@ for _read, _form in (
         f"ExecMemcpyNodeSetParams{_form}",
     )
 # Of the oldest forms, only this one refuses a foreign green context as the newer ones do.
-_OLDEST_UPDATER = "cuGraphExecKernelNodeSetParams_v1"
-DECLARATIONS[_OLDEST_UPDATER] = DECLARATIONS[_OLDEST_UPDATER]._replace(
-    errors={Status.INVALID_CONTEXT: Status.INVALID_VALUE}
-)
+amend("cuGraphExecKernelNodeSetParams_v1", errors={Status.INVALID_CONTEXT: Status.INVALID_VALUE})
 _declare(_read_fill_update, "", set_in_executable="ExecMemsetNodeSetParams")
 _declare(_read_empty, "AddEmptyNode")
 _declare(_read_child, "AddChildGraphNode", set_in_executable="ExecChildGraphNodeSetParams")

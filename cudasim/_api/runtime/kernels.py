@@ -14,9 +14,9 @@ from cudasim._api.arguments import (
 )
 from cudasim._api.declarations import (
     CUDA_13_2,
-    DECLARATIONS,
     Body,
     Needs,
+    amend,
     declare_with_parameters,
     runtime_call,
 )
@@ -130,7 +130,7 @@ def _with_form_of_12(body: Body) -> Body:
     resolved = Annotated[int, Resolved(_in_current_context)]
     parameters["function"] = parameters["function"].replace(annotation=resolved)
     declare_with_parameters(name, body, list(parameters.values()))
-    DECLARATIONS[name] = DECLARATIONS[name]._replace(errors=_ERRORS_IN_12)
+    amend(name, errors=_ERRORS_IN_12)
     return body
 
 

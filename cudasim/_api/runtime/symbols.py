@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, TypeAlias
 
 from cudasim._api.arguments import Resolved
-from cudasim._api.declarations import DECLARATIONS, Needs, runtime_call
+from cudasim._api.declarations import Needs, amend, runtime_call
 from cudasim._api.driver.functions import BAD_FUNCTION, FunctionOrKernel
 from cudasim._api.host_code import find_kernel, find_variable
 from cudasim._api.runtime.copies import cudaMemcpy
@@ -70,7 +70,7 @@ def cudaMemcpyFromSymbol(
 
 for _way in "To", "From":
     for _name in f"cudaMemcpy{_way}Symbol", f"cudaMemcpy{_way}SymbolAsync":
-        DECLARATIONS[_name] = DECLARATIONS[_name]._replace(needs=Needs.BINDING_UNLESS_EMPTY)
+        amend(_name, needs=Needs.BINDING_UNLESS_EMPTY)
 
 
 @runtime_call(errors=BAD_FUNCTION)
